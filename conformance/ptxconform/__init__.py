@@ -1,0 +1,6 @@
+"""A differential conformance suite for PTX on sm_86.
+
+The public surface is the `ptxconform` command and the pytest plugin. The modules are internal.
+"""
+
+__version__ = "0.1.0"

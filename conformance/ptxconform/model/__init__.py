@@ -1,0 +1,1 @@
+"""The data that flows through the suite: tables, probes, launches and answers."""

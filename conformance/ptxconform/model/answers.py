@@ -1,0 +1,122 @@
+"""The expected output of a probe, and how far a target may depart from it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptxconform.model.table import Bits, Layout, Table
+
+
+class Certainty(StrEnum):
+    KNOWN = "known"
+    """An sm_86 card gives these bits."""
+    UNKNOWN = "unknown"
+    """No source gives the card's bits, so the stored ones are merely permitted. A recording will tell."""
+    UNSETTLED = "unsettled"
+    """Rival rules give different bits, and all are allowed until a recording decides."""
+    VARIES = "varies"
+    """The bits belong to one card or one run, and never become a golden."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Why other bits are allowed, and which."""
+
+    reason: str
+    """A short fixed phrase. For an unsettled answer, the name of the open question."""
+    certainty: Certainty = Certainty.KNOWN
+    any_nan: bool = False
+    anything: bool = False
+    columns: tuple[str, ...] = ()
+    """Names the values that go with each answer.
+
+    `low` and `high` are inclusive bounds in the order of the field's type. `manual` is the manual's answer
+    where the card departs from it. Any other name is a rival rule, which a recording may strike out.
+    """
+
+
+@dataclass(frozen=True)
+class Loose:
+    """One answer that allows other bits too. A plain int is an answer that allows none."""
+
+    bits: int
+    terms: Terms
+    values: tuple[int, ...] = ()
+
+
+Answer = int | Loose
+
+
+def any_nan(bits: int) -> Loose:
+    return Loose(bits, Terms("the manual leaves a NaN's bits open", any_nan=True))
+
+
+def unspecified(bits: int, reason: str, certainty: Certainty = Certainty.KNOWN) -> Loose:
+    return Loose(bits, Terms(reason, certainty, anything=True))
+
+
+def within(bits: int, low: int, high: int, reason: str, certainty: Certainty = Certainty.UNKNOWN) -> Loose:
+    return Loose(bits, Terms(reason, certainty, columns=("low", "high")), (low, high))
+
+
+def or_manual(bits: int, manual: int, reason: str) -> Answer:
+    return bits if bits == manual else Loose(bits, Terms(reason, columns=("manual",)), (manual,))
+
+
+def unsettled(
+    question: str, rivals: Mapping[str, int], any_nan: bool = False, anything: bool = False
+) -> Answer:
+    """The likeliest rival comes first. The flags say what the manual allows whichever rival wins."""
+    values = tuple(rivals.values())
+    if len(set(values)) > 1:
+        return Loose(
+            values[0], Terms(question, Certainty.UNSETTLED, any_nan, anything, tuple(rivals)), values
+        )
+    return (
+        Loose(values[0], Terms(question, any_nan=any_nan, anything=anything))
+        if any_nan or anything
+        else values[0]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Leeway:
+    """The loose answers of one field that share their terms."""
+
+    field: str
+    terms: Terms
+    where: NDArray[np.bool_]
+    """One flag for each value of the field, row after row."""
+    values: tuple[Bits, ...]
+    """For each of `terms.columns`, one value for each set flag."""
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    expected: Table
+    leeways: tuple[Leeway, ...] = ()
+    """No value has more than one."""
+
+    @classmethod
+    def of(cls, layout: Layout, columns: Mapping[str, Sequence[Answer]]) -> Self:
+        """Gathers each field's answers, given row after row in one flat sequence."""
+        bits, leeways = {}, []
+        for field in layout.fields:
+            answers = columns[field.name]
+            bits[field.name] = [answer.bits if isinstance(answer, Loose) else answer for answer in answers]
+            groups: dict[Terms, dict[int, tuple[int, ...]]] = {}
+            for index, answer in enumerate(answers):
+                if isinstance(answer, Loose):
+                    groups.setdefault(answer.terms, {})[index] = answer.values
+            for terms, members in groups.items():
+                where = np.zeros(len(answers), bool)
+                where[list(members)] = True
+                values = tuple(
+                    np.array(column, field.element) for column in zip(*members.values(), strict=True)
+                )
+                leeways.append(Leeway(field.name, terms, where, values))
+        return cls(Table.of(layout, bits), tuple(leeways))

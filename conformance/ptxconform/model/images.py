@@ -1,0 +1,39 @@
+"""Textures and surfaces that a launch binds, described as the CUDA driver describes them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The fields of CUDA_TEXTURE_DESC."""
+
+    address_modes: tuple[str, str, str] = ("clamp", "clamp", "clamp")
+    """Per axis: wrap, clamp, mirror or border."""
+    filter: str = "point"
+    """point or linear, as is `mipmap_filter`."""
+    normalized_coordinates: bool = False
+    normalized_reads: bool = False
+    """Integer texels are read as floats in [0, 1] or [-1, 1]."""
+    border: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+    mipmap_filter: str = "point"
+    level_bias: float = 0.0
+    level_range: tuple[float, float] = (0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Image:
+    """A texture if it has a sampler, otherwise a surface."""
+
+    geometry: str
+    """1d, 2d, 3d, a1d, a2d, cube, acube, 2dms or a2dms."""
+    type: str
+    """A channel's type: u8, s8, u16, s16, u32, s32, f16 or f32."""
+    channels: int
+    size: tuple[int, int, int]
+    """Width, height and depth of level 0. The depth counts layers or faces where there are any."""
+    levels: tuple[bytes, ...]
+    """The texels of each mip level, without padding: channels, then samples, x, y and z."""
+    sampler: Sampler | None = None
+    samples: int = 1
+    reference: str = ""
+    """The module's .texref or .surfref to bind it to. Without one, its handle is a kernel parameter."""

@@ -1,0 +1,81 @@
+"""A probe is one kernel that exercises one form, with its inputs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ptxconform.model.images import Image
+from ptxconform.model.table import Layout, Table
+
+Dimensions = tuple[int, int, int]
+
+
+class Observation(StrEnum):
+    """What passing a probe shows."""
+
+    VALUES = "values"
+    RUNS = "runs"
+    """The form runs and does no harm, but its effect is not observable: a cache hint, a fence, a clock."""
+    MODELLED = "modelled"
+    """No driver can bind it or no source fixes its bits, so only what the manual fixes is graded."""
+    TRAPS = "traps"
+    """The launch must fail. Its output is not read."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """All that a target is given.
+
+    The module's one kernel, `k`, takes the addresses of the input and the output, both aligned to
+    256 bytes, then `parameters` by value, then a 64-bit handle for each image without a reference.
+    """
+
+    ptx: str
+    grid: Dimensions
+    block: Dimensions
+    shared: int
+    input: bytes
+    output: bytes
+    """What the output buffer holds before the launch."""
+    parameters: tuple[bytes, ...] = ()
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Each row is a trial: row i of the output is what the kernel made of row i of the input.
+
+    The kernel writes every field of every output row. It may use the input buffer as scratch space.
+    """
+
+    name: str
+    """Unique. The form, then a label in brackets where the form has several probes: `setp.eq.f32[p|q]`."""
+    form: str
+    family: str
+    opcode: str
+    instruction: str
+    """The statement under test, exactly as it stands in `ptx`."""
+    ptx: str
+    inputs: Table
+    outputs: Layout
+    grid: Dimensions
+    block: Dimensions
+    shared: int = 0
+    parameters: tuple[bytes, ...] = ()
+    images: tuple[Image, ...] = ()
+    scenario: str = ""
+    """Tells the oracle which of its family's kernels this is."""
+    observation: Observation = Observation.VALUES
+    same_on_other_cards: bool = True
+    """False where results differ by generation, as tensor-core sums and compiler expansions do."""
+
+    def launch(self, output: bytes) -> Launch:
+        return Launch(
+            self.ptx,
+            self.grid,
+            self.block,
+            self.shared,
+            self.inputs.data,
+            output,
+            self.parameters,
+            self.images,
+        )

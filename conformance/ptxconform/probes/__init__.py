@@ -1,0 +1,16 @@
+"""The generator: for each form, small PTX modules and their inputs. One module serves each family."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ptxconform import census
+from ptxconform.families import Registry
+from ptxconform.model.probe import Probe
+
+generates: Registry[Callable[[Sequence[census.Row]], Iterable[Probe]]] = Registry(__name__)
+"""Marks a function that takes the census rows of one form and gives at least one probe for each."""
+
+
+def probes_of(form: str) -> list[Probe]:
+    rows = census.forms()[form]
+    generate = generates.get(rows[0].family)
+    return list(generate(rows)) if generate else []

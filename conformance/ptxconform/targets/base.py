@@ -1,0 +1,42 @@
+"""A target is one operation: run this module's kernel on these buffers."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from ptxconform.model.probe import Launch
+
+
+class LaunchError(Exception):
+    """The launch gave no output. The message is the target's own."""
+
+
+class UnsupportedError(LaunchError):
+    """The target refused the module."""
+
+
+class NotTestableError(LaunchError):
+    """The target's interface cannot express the launch, as `ptx_run` cannot bind a texture."""
+
+
+class FaultError(LaunchError):
+    """The kernel or the target failed while running. The next launch gets a new process."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a report or a recording says about a target."""
+
+    name: str
+    digest: str = ""
+    """SHA-256 of the library or source that implements it, where there is one."""
+    details: dict[str, str] = field(default_factory=dict)
+
+
+class Target(Protocol):
+    """Opening one raises SuiteError where it cannot be had."""
+
+    def identity(self) -> Identity: ...
+
+    def run(self, launch: Launch) -> bytes:
+        """The output buffer after the launch."""
+        ...
