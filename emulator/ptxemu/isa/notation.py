@@ -1,0 +1,107 @@
+"""How an instruction is declared: in the manual's notation, above the function that gives its meaning.
+
+    @pure("add{.rnd}{.ftz}{.sat}.f32 d, a, b", rnd="rn rz rm rp")
+    def add(form: Form, a: Lanes, b: Lanes) -> Lanes: ...
+
+In the mnemonic, `.word` is a slot. A keyword of that name lists the words that may fill it; otherwise it
+stands for itself. `{.a}` is optional, and `{.a.b}` is both or neither. Words may be written in any order,
+and fill the first free slot that takes them.
+
+A first operand named d or p is the destination. The others reach the function under their own names.
+
+    a           a register or constant of the form's first type
+    a:u32       of that type, or of the type in that slot, or of the type that a keyword function gives
+    a*4         a vector in braces, passed as a list; `a*vec` counts by a slot (v2, x4; a scalar if it is
+                empty) or by a keyword function. A b128 is passed as two b64, low half first
+    d{|p:pred}  two destinations. The function always returns both, as a tuple
+    {, c}       an optional operand, whose parameter needs a default
+    [a]         an address in the form's space, as 64 bits; `[a:shared]` names another space
+    [a:b64, c]  operands that share brackets
+    #n          an integer constant, found by `form.immediate("n")`
+    a.sel       takes a selector that matches the regular expression `sel`, found by `form.selector("a")`
+    -a          may carry a minus sign, found by `form.negated("a")`. Any predicate may carry `!`
+    t:label     a label; `t:labels`, a .branchtargets list; `...`, the operands of a call
+
+With `.cc`, the function's second result goes to the carry flag.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeVar
+
+from ptxemu.isa.form import Form
+
+Meaning = TypeVar("Meaning", bound=Callable[..., Any])
+
+
+class Since(NamedTuple):
+    """The PTX version and the architecture that something first came with."""
+
+    ptx: float = 0.0
+    sm: int = 0
+
+
+class Kind(Enum):
+    PURE = auto()
+    """meaning(form, **sources) -> results, written over the lane vocabulary alone."""
+    EFFECT = auto()
+    """meaning(threads, form, **sources) -> results. Operands and results are NumPy arrays, one value a thread."""
+    COLLECTIVE = auto()
+    """An effect that first waits for the lanes in the operand `membermask`, or else for the whole warp."""
+    CONTROL = auto()
+    """An effect that returns where the threads go next: one program counter, one each, or None to go on."""
+    NEWER = auto()
+    """Only known well enough to be refused with the right reason."""
+
+
+@dataclass(eq=False)
+class Definition:
+    kind: Kind
+    pattern: str
+    meaning: Callable[..., Any]
+    since: Since = field(default_factory=Since)
+    needs: Mapping[str, Since] = field(default_factory=dict)
+    """What further words need, alone ("NaN") or together ("sys b128")."""
+    check: Callable[[Form], str | None] | None = None
+    """Gives the reason why a form that fits the pattern is illegal all the same."""
+    removed: Since | None = None
+    """Illegal where both the version and the target have reached these."""
+    wider: bool = False
+    """Registers may be wider than their operand's type. Sources are cut, and results extended by type."""
+    symbols: bool = False
+    """Sources may be special registers, or names that stand for their address."""
+    reads_carry: bool = False
+    """The function takes the carry flag as `carry`."""
+    communicates: Callable[[Form], bool] | bool = False
+    """Threads may use it to wait for one another, or to pass data between blocks."""
+    keywords: Mapping[str, str | Callable[[Form], Any]] = field(default_factory=dict)
+
+
+DEFINITIONS: dict[str, list[Definition]] = {}
+"""By the first word of the mnemonic."""
+
+
+def _declarer(kind: Kind) -> Callable[..., Callable[[Meaning], Meaning]]:
+    def declare(pattern: str, **options: Any) -> Callable[[Meaning], Meaning]:
+        fields = {name: options.pop(name) for name in list(options) if name in Definition.__annotations__}
+
+        def register(meaning: Meaning) -> Meaning:
+            opcode = pattern.replace("{", ".").replace(" ", ".").partition(".")[0]
+            DEFINITIONS.setdefault(opcode, []).append(Definition(kind, pattern, meaning, keywords=options, **fields))
+            return meaning
+
+        return register
+
+    return declare
+
+
+pure = _declarer(Kind.PURE)
+effect = _declarer(Kind.EFFECT)
+collective = _declarer(Kind.COLLECTIVE)
+control = _declarer(Kind.CONTROL)
+
+
+def newer(pattern: str, sm: int, **options: Any) -> None:
+    """Declares forms of a later architecture. Without operands, any fit; a final `...` stands for any words."""
+    _declarer(Kind.NEWER)(pattern, since=Since(sm=sm), **options)(lambda: None)

@@ -1,0 +1,1 @@
+"""The lane vocabulary, and the arithmetic that instructions share."""

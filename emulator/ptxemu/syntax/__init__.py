@@ -1,0 +1,1 @@
+"""Text to syntax tree. Nothing here knows what an instruction means."""

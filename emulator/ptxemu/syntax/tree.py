@@ -1,0 +1,130 @@
+"""What the parser makes of a module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Name(NamedTuple):
+    """A register, variable, function or label, as in `!%p`, `-%r.b0`, `%tid.x` or `table+8`. `_` is a sink."""
+
+    name: str
+    selector: str = ""
+    prefix: str = ""
+    offset: int = 0
+
+
+class Integer(NamedTuple):
+    value: int
+    unsigned: bool = False
+
+
+class Float(NamedTuple):
+    """The bits of an f64, or of an f32 for a `0f` literal."""
+
+    bits: int
+    width: int
+
+
+class Element(NamedTuple):
+    """`array[index]`, where the index is a constant, or a register plus a constant."""
+
+    array: str
+    index: Operand
+
+
+class Group(NamedTuple):
+    """`{a, b}`, `[a, b]`, `(a, b)` or `a|b`, told apart by the first of those marks."""
+
+    mark: str
+    items: tuple[Operand, ...]
+
+
+Operand = Name | Integer | Float | Element | Group
+
+
+class AddressOf(NamedTuple):
+    """In an initialiser: `name+offset`, perhaps inside `generic()`, and perhaps one byte of that."""
+
+    name: str
+    offset: int = 0
+    generic: bool = False
+    mask: int = 0
+
+
+Initialiser = Integer | Float | AddressOf | list["Initialiser"]
+
+
+class SourcePosition(NamedTuple):
+    """From `.loc`."""
+
+    file: int
+    line: int
+
+
+class Instruction(NamedTuple):
+    mnemonic: str
+    operands: tuple[Operand, ...]
+    guard: Name | None
+    line: int
+    position: SourcePosition | None
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    name: str
+    space: str
+    type: str
+    line: int
+    vector: int = 1
+    dimensions: tuple[int | None, ...] = ()
+    """None stands for `[]`."""
+    alignment: int | None = None
+    count: int | None = None
+    """n in `%r<n>`."""
+    initialiser: Initialiser | None = None
+    extern: bool = False
+
+
+class Label(NamedTuple):
+    name: str
+    line: int
+
+
+class Targets(NamedTuple):
+    """`name: .branchtargets ...`, `.calltargets ...` or `.callprototype ...`."""
+
+    name: str
+    directive: str
+    names: tuple[str, ...]
+    line: int
+    prototype: Function | None = None
+
+
+class Scope(NamedTuple):
+    statements: list[Statement]
+
+
+Statement = Instruction | Variable | Label | Targets | Scope
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    is_kernel: bool
+    returns: list[Variable]
+    parameters: list[Variable]
+    line: int
+    directives: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    body: Scope | None = None
+
+
+@dataclass
+class Module:
+    version: tuple[int, int]
+    target: int
+    variables: list[Variable] = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    files: dict[int, str] = field(default_factory=dict)

@@ -1,0 +1,32 @@
+"""PTX's types."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    name: str
+    width: int
+    kind: str
+    """b for untyped bits, u, s, f for any float format, or p for a predicate."""
+
+    @property
+    def signed(self) -> bool:
+        return self.kind == "s"
+
+    @property
+    def size(self) -> int:
+        return (self.width + 7) // 8
+
+    def __str__(self) -> str:
+        return f".{self.name}"
+
+
+_FLOAT_WIDTHS = {"f16": 16, "bf16": 16, "f16x2": 32, "bf16x2": 32, "tf32": 32, "f32": 32, "f64": 64}
+
+TYPES = {
+    **{f"{kind}{width}": Type(f"{kind}{width}", width, kind) for kind in "bus" for width in (8, 16, 32, 64)},
+    **{name: Type(name, width, "f") for name, width in _FLOAT_WIDTHS.items()},
+    "b128": Type("b128", 128, "b"),
+    "pred": Type("pred", 1, "p"),
+}
