@@ -4,3 +4,6 @@ The public surface is the `ptxconform` command and the pytest plugin. The module
 """
 
 __version__ = "0.1.0"
+
+DEFAULT_TIMEOUT = 30.0
+"""Seconds that one launch may take."""

@@ -1,0 +1,1 @@
+"""What can run a probe. `isolated.IsolatedTarget` runs any of them in a process of its own."""

@@ -1,7 +1,8 @@
 """A target is one operation: run this module's kernel on these buffers."""
 
+import traceback
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 from ptxconform.model.probe import Launch
 
@@ -20,6 +21,18 @@ class NotTestableError(LaunchError):
 
 class FaultError(LaunchError):
     """The kernel or the target failed while running. The next launch gets a new process."""
+
+
+class CrashError(LaunchError):
+    """The target itself broke. Unlike a fault, this never satisfies a probe that must trap."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        return cls("".join(traceback.format_exception(error, limit=-3)).strip())
+
+
+class HangError(LaunchError):
+    """The launch outlasted its time limit."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,4 @@
+from ptxconform.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Writes a user's output file whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ptxconform.errors import SuiteError
+
+
+def require_writable(path: Path) -> None:
+    """Called before long work, so that a mistyped path does not waste it."""
+    with _blame(path):
+        if path.is_dir():
+            raise SuiteError(f"cannot write {path}: it is a folder")
+        if not _is_stream(path):
+            path.resolve().parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+def write(path: Path, data: bytes) -> None:
+    with _blame(path):
+        if _is_stream(path):
+            path.write_bytes(data)
+            return
+        whole = path.resolve()
+        whole.parent.mkdir(parents=True, exist_ok=True)
+        partial = whole.with_name(f".partial-{os.getpid()}")
+        try:
+            partial.write_bytes(data)
+            partial.replace(whole)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A device or a pipe must be written to, never replaced."""
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def _blame(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SuiteError(f"cannot write {path}: {error.strerror or error}") from None

@@ -1,0 +1,230 @@
+"""Holds what a target wrote against a vector's answers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptxconform import values
+from ptxconform.model.answers import Answers, Certainty, Leeway
+from ptxconform.model.probe import Launch, Observation
+from ptxconform.model.table import Bits, Field, Layout, Table
+from ptxconform.packs.vector import Vector
+from ptxconform.results import Example, Finding, Value, Verdict
+from ptxconform.targets.base import FaultError
+
+Flags = NDArray[np.bool_]
+Run = Callable[[Launch], bytes]
+
+POISON = 0xA5
+GUARD_BYTES = 256
+"""The output buffer goes on this far past its last row, so that a write beyond it shows."""
+EXAMPLES = 3
+_OPERANDS_SHOWN = 16
+
+
+def judge(vector: Vector, run: Run, strict: bool = False) -> Finding:
+    """Launches the probe and grades its output. A LaunchError that the probe does not ask for escapes."""
+    probe, expected = vector.probe, vector.answers.expected
+    before, wanted = buffers(vector)
+    if probe.observation is Observation.TRAPS:
+        try:
+            run(probe.launch(before))
+        except FaultError:
+            return Finding(probe.name, Verdict.EXACT)
+        return Finding(probe.name, Verdict.WRONG, True, "the launch must fail, and it succeeded")
+    after = run(probe.launch(before))
+    if after == wanted:
+        return Finding(probe.name, Verdict.EXACT, rows=expected.rows)
+    if len(after) != len(before):
+        return Finding(probe.name, Verdict.WRONG, True, "the target changed the size of the output buffer")
+    actual = _rows(expected, after)
+    unwritten = _unwritten(vector, before, after, run)
+    grades = [
+        _grade(field, vector.answers, actual, unwritten[field.name]) for field in expected.layout.fields
+    ]
+    return _finding(vector, actual, grades, _stray_write(expected, before, after), strict)
+
+
+def buffers(vector: Vector) -> tuple[bytes, bytes]:
+    """The output buffer before a launch, and after an exact one. No poison byte equals its answer."""
+    expected = vector.answers.expected
+    guard = bytes([POISON]) * GUARD_BYTES
+    if vector.starts_zeroed:
+        return bytes(len(expected.data)) + guard, expected.data + guard
+    poison = expected.data.translate(_POISON_FOR)
+    padding = _padding(expected.layout)
+    if not len(padding):
+        return poison + guard, expected.data + guard
+    wanted = _by_row(expected.data, expected).copy()
+    wanted[:, padding] = _by_row(poison, expected)[:, padding]
+    return poison + guard, wanted.tobytes() + guard
+
+
+def permitted(leeway: Leeway, actual: Bits, type: str) -> Flags:
+    """Which of a field's values, given flat, this leeway covers and allows."""
+    terms, chosen = leeway.terms, actual[leeway.where]
+    allowed = np.full(len(chosen), terms.anything)
+    if terms.any_nan:
+        allowed |= values.is_nan(chosen, type)
+    columns = dict(zip(terms.columns, leeway.values, strict=True))
+    if "low" in columns and "high" in columns:
+        low, high = (values.ordered(columns.pop(bound), type) for bound in ("low", "high"))
+        keys = values.ordered(chosen, type)
+        allowed |= (low <= keys) & (keys <= high)
+    for rival in columns.values():
+        allowed |= chosen == rival
+    flags = np.zeros(len(actual), bool)
+    flags[leeway.where] = allowed
+    return flags
+
+
+def value_of(field: Field, position: int, bits: int) -> Value:
+    name = field.name if field.count == 1 else f"{field.name}[{position}]"
+    return Value(name, field.type, values.hexadecimal(bits, field.type), values.decoded(bits, field.type))
+
+
+_POISON_FOR = bytes(POISON ^ 0xFF if byte == POISON else POISON for byte in range(256))
+
+
+@dataclass(frozen=True)
+class _Grade:
+    """One flag for each value of a field, row after row."""
+
+    field: Field
+    differs: Flags
+    wrong: Flags
+    unlike_the_card: Flags
+    """Differs where the card's bits are known."""
+    unwritten: Flags
+
+
+def _rows(like: Table, buffer: bytes) -> Table:
+    return Table(like.layout, buffer[: len(like.data)])
+
+
+def _by_row(buffer: bytes, like: Table) -> NDArray[np.uint8]:
+    return np.frombuffer(buffer, np.uint8, len(like.data)).reshape(like.rows, like.layout.stride)
+
+
+@lru_cache(maxsize=1024)
+def _padding(layout: Layout) -> NDArray[np.intp]:
+    unused = np.ones(layout.stride, bool)
+    for field, offset in zip(layout.fields, layout.offsets, strict=True):
+        unused[offset : offset + field.size] = False
+    return np.flatnonzero(unused)
+
+
+def _unwritten(vector: Vector, before: bytes, after: bytes, run: Run) -> dict[str, Flags]:
+    """A result can equal the poison by chance, so a second launch with other poison decides."""
+    expected = vector.answers.expected
+
+    def kept(before: bytes, after: bytes) -> dict[str, Flags]:
+        old, new = _rows(expected, before), _rows(expected, after)
+        return {field.name: (old[field.name] == new[field.name]).ravel() for field in old.layout.fields}
+
+    suspects = kept(before, after)
+    if vector.starts_zeroed:
+        return {name: flags & (before == after) for name, flags in suspects.items()}
+    if not any(flags.any() for flags in suspects.values()):
+        return suspects
+    inverse = np.invert(np.frombuffer(before, np.uint8)).tobytes()
+    again = kept(inverse, run(vector.probe.launch(inverse)))
+    return {name: flags & again[name] for name, flags in suspects.items()}
+
+
+def _stray_write(expected: Table, before: bytes, after: bytes) -> str:
+    end = len(expected.data)
+    if after[end:] != before[end:]:
+        return "wrote past the end of the output"
+    padding = _padding(expected.layout)
+    touched = np.argwhere(_by_row(after, expected)[:, padding] != _by_row(before, expected)[:, padding])
+    if len(touched):
+        return f"wrote outside every field, at byte {padding[touched[0, 1]]} of output row {touched[0, 0]}"
+    return ""
+
+
+def _grade(field: Field, answers: Answers, actual: Table, unwritten: Flags) -> _Grade:
+    bits = actual[field.name].ravel()
+    differs = bits != answers.expected[field.name].ravel()
+    wrong, unlike_the_card = differs.copy(), differs.copy()
+    for leeway in answers.leeways:
+        if leeway.field == field.name:
+            allowed = permitted(leeway, bits, field.type) & ~unwritten
+            wrong &= ~allowed
+            if leeway.terms.certainty is not Certainty.KNOWN:
+                unlike_the_card &= ~allowed
+    return _Grade(field, differs, wrong, unlike_the_card, unwritten)
+
+
+def _finding(vector: Vector, actual: Table, grades: list[_Grade], stray: str, strict: bool) -> Finding:
+    wrong = bool(stray) or any(grade.wrong.any() for grade in grades)
+    failed = wrong or (strict and any(grade.unlike_the_card.any() for grade in grades))
+    shown = [grade.wrong if wrong else grade.unlike_the_card if failed else grade.differs for grade in grades]
+    rows = np.flatnonzero(np.hstack([flags.reshape(actual.rows, -1) for flags in shown]).any(axis=1))
+    # The first, middle and last rows say more about a fault than three neighbours do.
+    picks = sorted({int(rows[(len(rows) - 1) * n // (EXAMPLES - 1)]) for n in range(EXAMPLES) if len(rows)})
+    examples = [
+        next(_examples(vector, actual, grades, shown, row)) for row in picks[: EXAMPLES if failed else 1]
+    ]
+    count = f"{len(rows):,} of {actual.rows:,} inputs"
+    if wrong:
+        unwritten = sum(int((grade.unwritten & grade.wrong).sum()) for grade in grades)
+        parts = [
+            f"{count} fail" if len(rows) else "",
+            f"{unwritten:,} outputs were never written" if unwritten else "",
+            stray,
+        ]
+        message = "; ".join(filter(None, parts))
+    else:
+        message = f"{count} give other bits{' than the card' if failed else ''}: {examples[0].note}"
+    verdict = Verdict.WRONG if wrong else Verdict.ALLOWED
+    return Finding(vector.probe.name, verdict, failed, message, actual.rows, len(rows), examples)
+
+
+def _examples(
+    vector: Vector, actual: Table, grades: list[_Grade], shown: list[Flags], row: int
+) -> Iterator[Example]:
+    for grade, flags in zip(grades, shown, strict=True):
+        field = grade.field
+        for position in map(int, np.flatnonzero(flags.reshape(-1, field.count)[row])):
+            index = row * field.count + position
+            wanted, got = (
+                int(table[field.name][row, position]) for table in (vector.answers.expected, actual)
+            )
+            unwritten = grade.unwritten[index]
+            yield Example(
+                row,
+                _operands(vector.probe.inputs, row),
+                value_of(field, position, wanted),
+                value_of(field, position, got),
+                None if unwritten else values.ulps(wanted, got, field.type),
+                "never written" if unwritten else _terms(vector.answers, field, index, grade.wrong[index]),
+            )
+
+
+def _operands(inputs: Table, row: int) -> list[Value]:
+    if row >= inputs.rows:
+        return []
+    return [
+        value_of(field, position, bits)
+        for field in inputs.layout.fields
+        for position, bits in enumerate(inputs[field.name][row, :_OPERANDS_SHOWN].tolist())
+    ]
+
+
+def _terms(answers: Answers, field: Field, index: int, wrong: bool) -> str:
+    """Why a value is allowed, or for a wrong one, what else would have been."""
+    for leeway in answers.leeways:
+        if leeway.field == field.name and leeway.where[index]:
+            if not wrong:
+                return leeway.terms.reason
+            position = np.count_nonzero(leeway.where[:index])
+            others = [
+                f"{name} {values.hexadecimal(int(column[position]), field.type)}"
+                for name, column in zip(leeway.terms.columns, leeway.values, strict=True)
+            ]
+            return "allowed: " + ", ".join(others + ["any NaN"] * leeway.terms.any_nan)
+    return ""

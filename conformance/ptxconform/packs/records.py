@@ -1,0 +1,161 @@
+"""Turns a vector into a JSON record whose columns lie elsewhere, and back."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ptxconform.errors import SuiteError
+from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
+from ptxconform.model.images import Image, Sampler
+from ptxconform.model.probe import Dimensions, Observation, Probe
+from ptxconform.model.table import Field, Layout, Table
+from ptxconform.packs.vector import Vector
+
+Span = tuple[str, int, int]
+"""The name of a part, an offset into its unpacked bytes, and a length."""
+Store = Callable[[bytes], Span]
+Fetch = Callable[[Span], bytes]
+
+MAX_TABLE_BYTES = 64 << 20
+_TEXTS = ("name", "form", "family", "opcode", "instruction", "ptx", "scenario")
+
+
+def encode(vector: Vector, store: Store) -> dict[str, Any]:
+    probe = vector.probe
+    if Table.of(probe.inputs.layout, _columns(probe.inputs)) != probe.inputs:
+        raise SuiteError(f"the input of {probe.name} has bytes outside its fields, which a pack cannot hold")
+    return {
+        **{key: getattr(probe, key) for key in _TEXTS},
+        "grid": probe.grid,
+        "block": probe.block,
+        "shared": probe.shared,
+        "parameters": [parameter.hex() for parameter in probe.parameters],
+        "images": [
+            asdict(image) | {"levels": [store(level) for level in image.levels]} for image in probe.images
+        ],
+        "observation": probe.observation,
+        "same_on_other_cards": probe.same_on_other_cards,
+        "inputs": _encode_table(probe.inputs, store),
+        "expected": _encode_table(vector.answers.expected, store),
+        "leeways": [
+            {
+                "field": leeway.field,
+                **asdict(leeway.terms),
+                "where": store(np.packbits(leeway.where, bitorder="little").tobytes()),
+                "values": [store(column.tobytes()) for column in leeway.values],
+            }
+            for leeway in vector.answers.leeways
+        ],
+    }
+
+
+def decode(record: dict[str, Any], fetch: Fetch, evidence: str, origin: str) -> Vector:
+    """Raises LookupError, TypeError or ValueError where the record is malformed."""
+    expected = _decode_table(record["expected"], fetch)
+    texts: dict[str, Any] = {key: text(record[key]) for key in _TEXTS}
+    probe = Probe(
+        **texts,
+        inputs=_decode_table(record["inputs"], fetch),
+        outputs=expected.layout,
+        grid=dimensions(record["grid"]),
+        block=dimensions(record["block"]),
+        shared=natural(record["shared"]),
+        parameters=tuple(bytes.fromhex(parameter) for parameter in record["parameters"]),
+        images=tuple(_decode_image(image, fetch) for image in record["images"]),
+        observation=Observation(record["observation"]),
+        same_on_other_cards=bool(record["same_on_other_cards"]),
+    )
+    leeways = tuple(_decode_leeway(leeway, expected, fetch) for leeway in record["leeways"])
+    return Vector(probe, Answers(expected, leeways), evidence, origin)
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r:.40} is not text")
+    return value
+
+
+def natural(value: object) -> int:
+    if type(value) is not int or not 0 <= value < 1 << 31:
+        raise ValueError(f"{value!r:.40} is not a whole number from 0 to 2^31 - 1")
+    return value
+
+
+def dimensions(value: Any) -> Dimensions:
+    if not isinstance(value, list) or len(value) != 3 or not all(map(natural, value)):
+        raise ValueError(f"{value!r:.40} is not three positive numbers")
+    return value[0], value[1], value[2]
+
+
+def _columns(table: Table) -> dict[str, Any]:
+    return {field.name: table[field.name] for field in table.layout.fields}
+
+
+def _encode_table(table: Table, store: Store) -> dict[str, Any]:
+    layout = table.layout
+    return {
+        "rows": table.rows,
+        "stride": layout.stride,
+        "fields": [
+            (field.name, field.type, field.count, offset)
+            for field, offset in zip(layout.fields, layout.offsets, strict=True)
+        ],
+        "columns": [store(column.tobytes()) for column in _columns(table).values()],
+    }
+
+
+@lru_cache(maxsize=1024)
+def _layout(fields: tuple[tuple[str, str, int, int], ...], stride: int) -> Layout:
+    """Cached so that probes of one shape share a NumPy dtype, which is slow to build."""
+    if not fields or not stride:
+        raise ValueError("a table has no fields")
+    return Layout(
+        tuple(Field(text(name), kind, natural(count)) for name, kind, count, _ in fields),
+        tuple(natural(offset) for *_, offset in fields),
+        stride,
+    )
+
+
+def _decode_table(record: dict[str, Any], fetch: Fetch) -> Table:
+    layout = _layout(tuple(map(tuple, record["fields"])), natural(record["stride"]))
+    rows = natural(record["rows"])
+    columns = [fetch(span) for span in record["columns"]]
+    # Padding is under 64 bytes a value, so a few stored bytes cannot ask for a huge buffer.
+    if rows * layout.stride > min(MAX_TABLE_BYTES, 64 * sum(map(len, columns))):
+        raise ValueError(f"a table is over {MAX_TABLE_BYTES >> 20} MiB, or far larger than its columns")
+    buffer = bytearray(rows * layout.stride)
+    table = np.frombuffer(buffer, layout.dtype)
+    for field, column in zip(layout.fields, columns, strict=True):
+        table[field.name] = np.frombuffer(column, field.element).reshape(rows, field.count)
+    return Table(layout, bytes(buffer))
+
+
+def _decode_image(record: dict[str, Any], fetch: Fetch) -> Image:
+    sampler = record["sampler"] and Sampler(**_with_tuples(record["sampler"]))
+    levels = tuple(fetch(span) for span in record["levels"])
+    return Image(**_with_tuples(record) | {"levels": levels, "sampler": sampler})
+
+
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in dict(record).items()}
+
+
+def _decode_leeway(record: dict[str, Any], expected: Table, fetch: Fetch) -> Leeway:
+    field = expected.layout.field(record["field"])
+    terms = Terms(
+        text(record["reason"]),
+        Certainty(record["certainty"]),
+        bool(record["any_nan"]),
+        bool(record["anything"]),
+        tuple(map(text, record["columns"])),
+    )
+    flags, count = np.frombuffer(fetch(record["where"]), np.uint8), expected.rows * field.count
+    where = np.unpackbits(flags, count=count, bitorder="little").view(bool)
+    values = tuple(np.frombuffer(fetch(span), field.element) for span in record["values"])
+    lengths = [np.count_nonzero(where)] * len(terms.columns)
+    if len(flags) != (count + 7) // 8 or [len(column) for column in values] != lengths:
+        raise ValueError(f"the leeway of field {field.name} does not fit its table")
+    return Leeway(field.name, terms, where, values)

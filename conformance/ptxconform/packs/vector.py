@@ -1,0 +1,77 @@
+"""A probe with its answers, and where those answers came from."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from ptxconform import __version__
+from ptxconform.model.answers import Answers
+from ptxconform.model.probe import Probe
+
+
+class Kind(StrEnum):
+    COMPUTED = "computed"
+    """By the oracle."""
+    RECORDED = "recorded"
+    """A physical GPU returned the answers to our recorder."""
+    EMULATED = "emulated"
+    """Something that is not a GPU answered the recorder. It can be replayed, and proves nothing."""
+    CASES = "cases"
+    """A JSON Lines file, taken on its author's word. No pack has this kind."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    kind: Kind
+    suite_version: str = __version__
+    device: str = ""
+    compute_capability: str = ""
+    """As the driver gives it: 8.6."""
+    driver_version: str = ""
+    compiler_version: str = ""
+    date: str = ""
+
+    @property
+    def architecture(self) -> str:
+        return "sm_" + self.compute_capability.replace(".", "") if self.compute_capability else ""
+
+    @property
+    def evidence(self) -> str:
+        """The label under which summaries count these answers."""
+        return {
+            Kind.COMPUTED: "computed",
+            Kind.RECORDED: f"recorded on {self.architecture}",
+            Kind.EMULATED: "emulated (not evidence)",
+            Kind.CASES: "outside cases",
+        }[self.kind]
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    probe: Probe
+    answers: Answers
+    evidence: str = ""
+    origin: str = ""
+    """Where a reader finds the answers. Loading sets this and `evidence`; writing ignores both."""
+    starts_zeroed: bool = False
+    """The kernel counts on an output of zeros, as a case may, so it cannot be poisoned."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What selecting a form needs to know, without unpacking it."""
+
+    form: str
+    family: str
+    opcode: str
+
+
+class Source(Protocol):
+    """A pack or a file of cases."""
+
+    name: str
+    provenance: Provenance
+    checksum: str
+    headings: dict[str, Heading]
+
+    def vectors(self, form: str) -> list[Vector]: ...

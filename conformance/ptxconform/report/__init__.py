@@ -1,0 +1,1 @@
+"""Shows results to people. Every report is made from `results.Results` alone."""

@@ -1,0 +1,55 @@
+"""Plain descriptions of results, which the terminal and pytest share."""
+
+import textwrap
+
+from ptxconform.results import Example, Finding, FormResult, Value
+
+_FINDINGS_SHOWN = 3
+_OPERANDS_SHOWN = 12
+_MESSAGE_LINES = 8
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that text from a target or a pack cannot steer a terminal."""
+    return "".join(
+        character if character.isprintable() or character in "\n\t" else ascii(character)[1:-1]
+        for character in text
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def failure(result: FormResult) -> str:
+    """Why a form failed, and how to see it again."""
+    failed = [finding for finding in result.findings if finding.failed]
+    lines = [line for finding in failed[:_FINDINGS_SHOWN] for line in _finding(finding)]
+    if len(failed) > _FINDINGS_SHOWN:
+        lines.append(f"and {counted(len(failed) - _FINDINGS_SHOWN, 'more probe')} of this form")
+    return printable("\n".join([*lines, f"reproduce: {result.reproduce}"]))
+
+
+def example_lines(example: Example) -> list[str]:
+    operands = ", ".join(f"{value.name} = {shown(value)}" for value in example.operands[:_OPERANDS_SHOWN])
+    more = ", ..." if len(example.operands) > _OPERANDS_SHOWN else ""
+    remarks = [counted(example.ulps, "ulp") + " away"] if example.ulps is not None else []
+    remarks += [example.note] if example.note else []
+    return [
+        f"row {example.row}: {operands}{more}",
+        f"  expected {example.expected.name} = {shown(example.expected)}",
+        f"  actual   {example.actual.name} = {shown(example.actual)}  {'; '.join(remarks)}".rstrip(),
+    ]
+
+
+def shown(value: Value) -> str:
+    return f"{value.hex} ({value.decoded})" if value.decoded else value.hex
+
+
+def _finding(finding: Finding) -> list[str]:
+    first, *rest = finding.message.splitlines() or [""]
+    details = [*rest[-_MESSAGE_LINES:], *([finding.instruction] if finding.instruction else [])]
+    details += [line for example in finding.examples for line in example_lines(example)]
+    if finding.examples:
+        details.append(f"answers: {finding.evidence}, from {finding.origin}")
+    return [f"{finding.probe}: {first}", *(textwrap.indent(line, "  ") for line in details)]

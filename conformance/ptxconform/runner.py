@@ -1,0 +1,151 @@
+"""Runs many forms on a target. Threads load and judge; each has a process that does the launching."""
+
+import os
+import queue
+import re
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from ptxconform import DEFAULT_TIMEOUT
+from ptxconform.errors import SuiteError
+from ptxconform.examiner import Examiner, Reference, require_canary
+from ptxconform.packs.goldens import ARCHITECTURE, Goldens
+from ptxconform.packs.sources import open_sources
+from ptxconform.packs.vector import Heading
+from ptxconform.results import FormResult, Results
+from ptxconform.selection import Selection
+from ptxconform.targets.base import Identity
+from ptxconform.targets.isolated import IsolatedTarget
+from ptxconform.targets.spec import Spec
+
+_FORMS_WORTH_A_PROCESS = 8
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: str = "emulator"
+    against: str | None = None
+    vectors: tuple[Path, ...] = ()
+    strict: bool = False
+    retarget: str | None = None
+    require_evidence: str | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+    def arguments(self) -> list[str]:
+        """The options of `ptxconform run` that judge a form in the same way."""
+        words = [] if self.target == "emulator" else ["--target", self.target]
+        words += ["--against", self.against] if self.against else []
+        words += [word for path in self.vectors for word in ("--vectors", str(path))]
+        words += ["--retarget", self.retarget] if self.retarget else []
+        words += ["--timeout", f"{self.timeout:g}"] if self.timeout != DEFAULT_TIMEOUT else []
+        return words + ["--strict"] * self.strict
+
+
+class Runner:
+    """A context manager. Making one reads the vectors; entering it opens the targets and tries the canary."""
+
+    def __init__(self, settings: Settings) -> None:
+        if not settings.timeout > 0:
+            raise SuiteError("--timeout must be above zero")
+        self.settings = settings
+        self._spec = Spec.parse(settings.target)
+        self._reference_spec = Spec.parse(settings.against) if settings.against else None
+        self._retarget = _sm_number(settings.retarget) if settings.retarget else None
+        self._required = settings.require_evidence and f"sm_{_sm_number(settings.require_evidence)}"
+        self.goldens = Goldens(open_sources(settings.vectors))
+        self._targets: list[IsolatedTarget] = []
+        self._identities: dict[Spec, Identity] = {}
+        self._examiners: list[Examiner] = []
+
+    def __enter__(self) -> Self:
+        with ExitStack() as undo:
+            undo.push(self)
+            examiner = self._add_examiner()
+            require_canary(examiner, str(self._spec), bool(self._retarget))
+            if self._reference_spec:
+                require_canary(Examiner(self._targets[-1]), str(self._reference_spec), retargeted=True)
+            undo.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for target in self._targets:
+            target.close()
+
+    def examine(self, heading: Heading) -> FormResult:
+        return self._examiners[0].examine(heading, self.goldens.of(heading.form))
+
+    def examine_all(self, headings: Sequence[Heading], jobs: int) -> Generator[FormResult, None, None]:
+        """Results come in the order of the headings."""
+        jobs = max(1, min(jobs, len(headings) // _FORMS_WORTH_A_PROCESS))
+        while len(self._examiners) < jobs:
+            self._add_examiner()
+        idle: queue.SimpleQueue[Examiner] = queue.SimpleQueue()
+        for examiner in self._examiners:
+            idle.put(examiner)
+
+        def examine(heading: Heading) -> FormResult:
+            examiner = idle.get()
+            try:
+                return examiner.examine(heading, self.goldens.of(heading.form))
+            finally:
+                idle.put(examiner)
+
+        with ThreadPoolExecutor(jobs) as pool:
+            try:
+                yield from pool.map(examine, headings)
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                for target in self._targets:
+                    target.interrupt()
+                raise
+
+    def results(self, selection: Selection, forms: list[FormResult]) -> Results:
+        settings = asdict(selection) | asdict(self.settings)
+        settings |= {"vectors": list(map(str, self.settings.vectors)), "require_evidence": self._required}
+        packs = [
+            {"name": source.name, "checksum": source.checksum, "evidence": source.provenance.evidence}
+            | asdict(source.provenance)
+            for source in self.goldens.sources
+        ]
+        against = self._identities[self._reference_spec] if self._reference_spec else None
+        return Results(self._identities[self._spec], against, packs, settings, forms)
+
+    def _add_examiner(self) -> Examiner:
+        target, reference = self._open(self._spec), None
+        if self._reference_spec:
+            second = self._open(self._reference_spec)
+            identity = self._identities[self._reference_spec]
+            capability = identity.details.get("compute_capability")
+            other = bool(capability) and f"sm_{_sm_number(capability or '')}" != ARCHITECTURE
+            reference = Reference(second, identity.name, other)
+        examiner = Examiner(
+            target,
+            strict=self.settings.strict,
+            retarget=self._retarget,
+            reference=reference,
+            arguments=self.settings.arguments(),
+        )
+        self._examiners.append(examiner)
+        return examiner
+
+    def _open(self, spec: Spec) -> IsolatedTarget:
+        target = IsolatedTarget(spec, self.settings.timeout)
+        self._targets.append(target)
+        if spec not in self._identities:
+            self._identities[spec] = target.identity()
+        return target
+
+
+def _sm_number(text: str) -> int:
+    match = re.fullmatch(r"(?:sm_|compute_)?([0-9]{1,2})\.?([0-9])", text.strip().lower())
+    if not match:
+        raise SuiteError(f"{text!r} is not an architecture; write it as sm_86")
+    return int(match[1] + match[2])

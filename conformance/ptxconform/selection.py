@@ -1,0 +1,78 @@
+"""Chooses forms by glob, family and type. Choosing nothing is an error."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from ptxconform import census
+from ptxconform.errors import SuiteError
+from ptxconform.packs.vector import Heading
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A form must match one entry of each list that is not empty."""
+
+    patterns: tuple[str, ...] = ()
+    """Forms, globs over forms, or opcodes."""
+    families: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns or self.families or self.types)
+
+    def choose(self, headings: Mapping[str, Heading]) -> list[Heading]:
+        chosen = list(headings.values())
+        if self.patterns:
+            forms = {form for pattern in self.patterns for form in _matching(pattern, headings)}
+            chosen = [heading for heading in chosen if heading.form in forms]
+        if self.families:
+            _require("family", self.families, {heading.family for heading in headings.values()})
+            chosen = [heading for heading in chosen if heading.family in self.families]
+        if self.types:
+            types = {name.removeprefix(".") for name in self.types}
+            _require("type", types, {word for form in headings for word in form.split(".")[1:]})
+            chosen = [heading for heading in chosen if types.intersection(heading.form.split(".")[1:])]
+        if not chosen:
+            raise SuiteError("no form matches all of the patterns, families and types together")
+        return chosen
+
+
+def census_headings() -> dict[str, Heading]:
+    return {form: Heading(form, rows[0].family, rows[0].opcode) for form, rows in census.forms().items()}
+
+
+def unknown_form(name: str) -> SuiteError:
+    for miss in census.near_misses():
+        if miss.form == name and name not in census.forms():
+            newer = f"; it needs {miss.accepted_from}" if miss.accepted_from.startswith("sm_") else ""
+            return SuiteError(f"{name} is not legal on sm_86{newer}{_nearest(name, census.forms())}")
+    opcodes = {row.opcode for row in census.rows()}
+    return SuiteError(f"no form matches {name!r}{_nearest(name, [*census.forms(), *opcodes])}")
+
+
+def _matching(pattern: str, headings: Mapping[str, Heading]) -> list[str]:
+    if pattern in headings and "." in pattern:
+        return [pattern]
+    if forms := _glob(pattern, headings):
+        return forms
+    if _glob(pattern, census_headings()):
+        raise SuiteError(f"{pattern} is legal on sm_86, but these vectors have no probe of it")
+    raise unknown_form(pattern)
+
+
+def _glob(pattern: str, headings: Mapping[str, Heading]) -> list[str]:
+    return [form for form, each in headings.items() if each.opcode == pattern or fnmatchcase(form, pattern)]
+
+
+def _require(what: str, names: Iterable[str], known: set[str]) -> None:
+    for name in names:
+        if name not in known:
+            hint = f"; there are: {', '.join(sorted(known))}" if what == "family" else _nearest(name, known)
+            raise SuiteError(f"no form here has the {what} {name!r}{hint}")
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name[:200].lower(), set(known), n=4)
+    return f"; the nearest are {', '.join(nearest)}" if nearest else ""
