@@ -1,0 +1,160 @@
+"""Conversions between types."""
+
+from ptxemu.isa.floating import ROUNDINGS, limit
+from ptxemu.isa.form import Form
+from ptxemu.isa.notation import Since, newer, pure
+from ptxemu.numeric import floats, integers, nans
+from ptxemu.numeric.formats import F16, F32, FORMATS
+from ptxemu.numeric.lanes import Lanes
+
+_INTEGERS = "u8 u16 u32 u64 s8 s16 s32 s64"
+_FLOATS = "f16 f32 f64"
+_TO_INTEGRAL = "rni rzi rmi rpi"
+_AMPERE = Since(7.0, 80)
+_SATFINITE = {"satfinite": Since(8.1, 70)}
+
+
+def _check_saturation(form: Form) -> str | None:
+    to, source = form.types
+    (least, greatest), (low, high) = (integers.limits(type.width, type.signed) for type in (source, to))
+    if "sat" in form and low <= least and greatest <= high:
+        return f".sat is illegal where {to} holds every {source}"
+    return None
+
+
+def _check_flush(form: Form) -> str | None:
+    return ".ftz needs an .f32 source or result" if "ftz" in form and "f32" not in form else None
+
+
+def _check_float_to_float(form: Form) -> str | None:
+    to, source = form.types
+    if to.width < source.width and form["rnd"] not in ROUNDINGS.split():
+        return f"{source} to {to} needs one of .rn, .rz, .rm and .rp"
+    if to.width == source.width and form["rnd"] in ROUNDINGS.split():
+        return f"{source} to {to} can only be rounded to an integer, by .{form['rnd']}i"
+    if to.width > source.width and form["rnd"]:
+        return f"{source} to {to} is exact and takes no rounding modifier"
+    return _check_flush(form)
+
+
+def _rounding(form: Form) -> str:
+    return form["rnd"].removesuffix("i") or "rn"
+
+
+@pure(
+    "cvt{.sat}.dtype.atype d, a:atype",
+    dtype=_INTEGERS,
+    atype=_INTEGERS,
+    check=_check_saturation,
+    wider=True,
+    symbols=True,
+)
+def integer_to_integer(form: Form, a: Lanes) -> Lanes:
+    to, source = form.types
+    if "sat" in form:
+        a = integers.clamp(a, source.signed, to.width, to.signed)
+    return a.to(to.width, source.signed)
+
+
+@pure(
+    "cvt.rnd{.ftz}{.sat}.dtype.atype d, a:atype",
+    rnd=ROUNDINGS,
+    dtype=_FLOATS,
+    atype=_INTEGERS,
+    check=_check_flush,
+    wider=True,
+)
+def integer_to_float(form: Form, a: Lanes) -> Lanes:
+    """`.ftz` has nothing to flush."""
+    to, source = form.types
+    return limit(
+        form, FORMATS[to.name], floats.from_integer(FORMATS[to.name], a, source.signed, _rounding(form))
+    )
+
+
+@pure(
+    "cvt.rnd{.ftz}{.sat}.dtype.atype d, a:atype",
+    rnd=_TO_INTEGRAL,
+    dtype=_INTEGERS,
+    atype=_FLOATS,
+    check=_check_flush,
+    wider=True,
+)
+def float_to_integer(form: Form, a: Lanes) -> Lanes:
+    """The result is clamped with or without `.sat`."""
+    to, source = form.types
+    format = FORMATS[source.name]
+    return floats.to_integer(format, format.flush(a, "ftz" in form), to.width, to.signed, _rounding(form))
+
+
+@pure(
+    "cvt{.rnd}{.ftz}{.sat}.dtype.atype d, a:atype",
+    rnd=f"{ROUNDINGS} {_TO_INTEGRAL}",
+    dtype=_FLOATS,
+    atype=_FLOATS,
+    check=_check_float_to_float,
+    wider=True,
+)
+@pure("cvt.rnd.relu{.satfinite}.f16.f32 d, a:f32", rnd="rn rz", since=_AMPERE, needs=_SATFINITE, wider=True)
+@pure("cvt.rnd.satfinite.f16.f32 d, a:f32", rnd="rn rz", needs=_SATFINITE, wider=True)
+@pure("cvt.rnd{.ftz}.bf16.f32 d, a:f32", rnd=ROUNDINGS, since=_AMPERE)
+@pure("cvt.rnd.relu{.satfinite}.bf16.f32 d, a:f32", rnd="rn rz", since=_AMPERE, needs=_SATFINITE)
+@pure("cvt.rnd.satfinite.bf16.f32 d, a:f32", rnd="rn rz", since=_AMPERE, needs=_SATFINITE)
+@pure("cvt.rnd{.satfinite}.tf32.f32 d, a:f32", rnd="rna", since=_AMPERE, needs=_SATFINITE)
+@pure("cvt.f32.bf16 d, a:bf16", since=Since(7.1, 80))
+def float_to_float(form: Form, a: Lanes) -> Lanes:
+    to, source = (FORMATS[type.name] for type in form.types)
+    ftz = "ftz" in form
+    if (
+        ftz and source is F32 and to is not F16
+    ):  # Unlike the manual, the card does not flush on the way to f16.
+        a = nans.settle(F32, F32.flush(a))
+    if form["rnd"].endswith("i"):
+        return limit(form, to, floats.round_to_integral(to, a, _rounding(form)))
+    return limit(form, to, floats.convert(to, source, a, _rounding(form), ftz and to is F32))
+
+
+@pure(
+    "cvt.rnd{.relu}{.satfinite}.dtype.f32 d, a:f32, b:f32",
+    rnd="rn rz",
+    dtype="f16x2 bf16x2",
+    since=_AMPERE,
+    needs=_SATFINITE,
+)
+def floats_to_pair(form: Form, a: Lanes, b: Lanes) -> Lanes:
+    return integers.join(float_to_float(form, b), float_to_float(form, a))
+
+
+@pure("cvt.pack.sat.element.s32 d:u32, a:s32, b:s32", element="u16 s16", since=Since(6.5, 72))
+@pure("cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32", element="u8 s8", since=Since(6.5, 72))
+@pure("cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32", element="u4 s4 u2 s2", since=Since(6.5, 75))
+def pack(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
+    signed, bits = form["element"][0] == "s", int(form["element"][1:])
+    high, low = (integers.clamp(operand, True, bits, signed) & (1 << bits) - 1 for operand in (a, b))
+    pair = (high << bits) | low
+    return pair if c is None else (c << 2 * bits) | pair
+
+
+_FP8 = "e4m3x2 e5m2x2"
+_BELOW_FP8 = "e2m1x2 e2m3x2 e3m2x2"
+_SCALED = {"scaled": "scaled::n2::ue8m0"}
+
+newer("cvt.rn.satfinite{.relu}.dtype.atype", 89, dtype=_FP8, atype="f32 f16x2")
+newer("cvt.rn{.relu}.f16x2.atype", 89, atype=_FP8)
+newer("cvt.rnd.bf16.atype", 90, rnd=ROUNDINGS, atype=f"{_INTEGERS} f64")
+newer("cvt.rnd{.sat}.dtype.bf16", 90, rnd=_TO_INTEGRAL, dtype=_INTEGERS)
+newer("cvt{.rnd}.bf16.bf16", 90, rnd=_TO_INTEGRAL)
+newer("cvt{.rnd}.bf16.f16", 90, rnd=ROUNDINGS)
+newer("cvt{.rnd}.dtype.bf16", 90, rnd=ROUNDINGS, dtype="f16 f64")
+newer("cvt.ftz.f32.bf16", 90)
+newer("cvt.rnd{.relu}.tf32.f32", 90, rnd="rn rz")
+newer("cvt.rnd.satfinite{.relu}.tf32.f32", 100, rnd="rn rz")
+newer("cvt.rs{.relu}{.satfinite}.dtype.f32", 100, dtype="f16x2 bf16x2")
+newer("cvt.rs{.relu}.satfinite.dtype.f32", 100, dtype="e4m3x4 e5m2x4 e2m1x4 e2m3x4 e3m2x4")
+newer("cvt.rn.satfinite{.relu}.dtype.bf16x2", 100, dtype=_FP8)
+newer("cvt.rn.satfinite{.relu}.dtype.atype", 100, dtype=_BELOW_FP8, atype="f32 f16x2 bf16x2")
+newer("cvt.rn{.relu}.f16x2.atype", 100, atype=_BELOW_FP8)
+newer("cvt.rnd{.satfinite}.ue8m0x2.atype", 100, rnd="rz rp", atype="f32 bf16x2")
+newer("cvt.rn.bf16x2.ue8m0x2", 100)
+newer("cvt.rn.satfinite{.relu}{.scaled}.s2f6x2.atype", 100, atype="f32 bf16x2", **_SCALED)
+newer("cvt.rn{.satfinite}{.relu}{.scaled}.bf16x2.s2f6x2", 100, **_SCALED)
