@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+from ptxconform.model.table import TYPE_BYTES
+
+AXES = {"1d": 1, "a1d": 1, "2d": 2, "a2d": 2, "cube": 2, "acube": 2, "2dms": 2, "a2dms": 2, "3d": 3}
+"""How many of x, y and z address a texel within one layer or face of each geometry."""
+
 
 @dataclass(frozen=True)
 class Sampler:
@@ -37,3 +42,28 @@ class Image:
     samples: int = 1
     reference: str = ""
     """The module's .texref or .surfref to bind it to. Without one, its handle is a kernel parameter."""
+
+    @property
+    def axes(self) -> int:
+        return AXES[self.geometry]
+
+    @property
+    def layered(self) -> bool:
+        return self.geometry.startswith("a")
+
+    @property
+    def cubic(self) -> bool:
+        return self.geometry.endswith("cube")
+
+    @property
+    def mipmapped(self) -> bool:
+        return len(self.levels) > 1
+
+    @property
+    def texel_bytes(self) -> int:
+        return TYPE_BYTES[self.type] * self.channels
+
+    def extent(self, level: int) -> tuple[int, int, int]:
+        """The size of a mip level. Layers and faces do not shrink."""
+        width, height, depth = (max(1, length >> level) for length in self.size)
+        return width, height, depth if self.axes == 3 else self.size[2]

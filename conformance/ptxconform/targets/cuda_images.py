@@ -1,0 +1,171 @@
+"""Makes a launch's textures and surfaces with the CUDA driver API."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from ptxconform.model.images import Image, Sampler
+from ptxconform.targets.base import FaultError, NotTestableError
+
+_FORMATS = {
+    **{f"u{width}": f"CU_AD_FORMAT_UNSIGNED_INT{width}" for width in (8, 16, 32)},
+    **{f"s{width}": f"CU_AD_FORMAT_SIGNED_INT{width}" for width in (8, 16, 32)},
+    "f16": "CU_AD_FORMAT_HALF",
+    "f32": "CU_AD_FORMAT_FLOAT",
+}
+# These say that the driver will not make such an image. Any other error is a failure of the device.
+_REFUSALS = ("CUDA_ERROR_INVALID_VALUE", "CUDA_ERROR_NOT_SUPPORTED", "CUDA_ERROR_NOT_FOUND")
+
+
+@contextmanager
+def bound_images(driver: Any, module: Any, images: Sequence[Image]) -> Iterator[tuple[int, ...]]:
+    """Yields the handle of each image without a reference, and binds the others to the module's variables.
+
+    `driver` is `cuda.bindings.driver`, with the module's context current. The kernel must have finished
+    before the block ends, because everything is freed there.
+    """
+    for image in images:
+        _check_bindable(image)
+    with ExitStack() as cleanup:
+        binder = _Binder(driver, cleanup)
+        handles = []
+        for image in images:
+            array = binder.upload(image)
+            if image.reference:
+                binder.bind_reference(module, image, array)
+            else:
+                handles.append(int(binder.make_object(image, array)))
+        yield tuple(handles)
+
+
+def _check_bindable(image: Image) -> None:
+    if image.geometry.endswith("ms"):
+        raise NotTestableError("the CUDA driver cannot make a multisample texture")
+    if image.mipmapped and not image.sampler:
+        raise NotTestableError("a CUDA surface cannot have mip levels")
+    if image.reference and image.sampler and any(image.sampler.border):
+        # Its cuTexRefSetBorderColor takes one float, of which the driver would read four.
+        raise NotTestableError("cuda.bindings cannot set the border colour of a texture reference")
+
+
+class _Binder:
+    def __init__(self, driver: Any, cleanup: ExitStack) -> None:
+        self._driver = driver
+        self._cleanup = cleanup
+
+    def upload(self, image: Image) -> Any:
+        """A CUarray or CUmipmappedArray that holds the texels."""
+        shape = self._shape(image)
+        if not image.mipmapped:
+            array = self._own("cuArrayDestroy", self._call("cuArray3DCreate", shape))
+            self._copy(image, 0, array)
+            return array
+        mipmap = self._call("cuMipmappedArrayCreate", shape, len(image.levels))
+        self._own("cuMipmappedArrayDestroy", mipmap)
+        for level in range(len(image.levels)):
+            self._copy(image, level, self._call("cuMipmappedArrayGetLevel", mipmap, level))
+        return mipmap
+
+    def make_object(self, image: Image, array: Any) -> Any:
+        resource, kinds = self._driver.CUDA_RESOURCE_DESC(), self._driver.CUresourcetype
+        if image.mipmapped:
+            resource.resType = kinds.CU_RESOURCE_TYPE_MIPMAPPED_ARRAY
+            resource.res.mipmap.hMipmappedArray = array
+        else:
+            resource.resType = kinds.CU_RESOURCE_TYPE_ARRAY
+            resource.res.array.hArray = array
+        if not image.sampler:
+            return self._own("cuSurfObjectDestroy", self._call("cuSurfObjectCreate", resource))
+        texture = self._call("cuTexObjectCreate", resource, self._describe(image, image.sampler), None)
+        return self._own("cuTexObjectDestroy", texture)
+
+    def bind_reference(self, module: Any, image: Image, array: Any) -> None:
+        name = image.reference.encode()
+        if not image.sampler:
+            self._call("cuSurfRefSetArray", self._call("cuModuleGetSurfRef", module, name), array, 0)
+            return
+        texture, wanted = self._call("cuModuleGetTexRef", module, name), self._describe(image, image.sampler)
+        attach = "cuTexRefSetMipmappedArray" if image.mipmapped else "cuTexRefSetArray"
+        self._call(attach, texture, array, self._driver.CU_TRSA_OVERRIDE_FORMAT)
+        self._call("cuTexRefSetFlags", texture, wanted.flags)
+        self._call("cuTexRefSetFilterMode", texture, wanted.filterMode)
+        for axis, mode in enumerate(wanted.addressMode):
+            self._call("cuTexRefSetAddressMode", texture, axis, mode)
+        if image.mipmapped:
+            self._call("cuTexRefSetMipmapFilterMode", texture, wanted.mipmapFilterMode)
+            self._call("cuTexRefSetMipmapLevelBias", texture, wanted.mipmapLevelBias)
+            self._call("cuTexRefSetMipmapLevelClamp", texture, *image.sampler.level_range)
+
+    def _shape(self, image: Image) -> Any:
+        driver = self._driver
+        shape = driver.CUDA_ARRAY3D_DESCRIPTOR()
+        width, height, depth = image.size
+        # The driver tells geometries apart by which extents are zero.
+        shape.Width = width
+        shape.Height = height if image.axes > 1 else 0
+        shape.Depth = 0 if image.geometry in ("1d", "2d") else depth
+        shape.Format = getattr(driver.CUarray_format, _FORMATS[image.type])
+        shape.NumChannels = image.channels
+        gathers = bool(image.sampler) and image.geometry == "2d" and not image.mipmapped
+        shape.Flags = (
+            driver.CUDA_ARRAY3D_LAYERED * image.layered
+            | driver.CUDA_ARRAY3D_CUBEMAP * image.cubic
+            | driver.CUDA_ARRAY3D_SURFACE_LDST * (image.sampler is None)
+            | driver.CUDA_ARRAY3D_TEXTURE_GATHER * gathers
+        )
+        return shape
+
+    def _copy(self, image: Image, level: int, array: Any) -> None:
+        width, height, depth = image.extent(level)
+        # The reshape keeps the driver from reading past texels that are too few.
+        texels = np.frombuffer(image.levels[level], np.uint8).reshape(
+            depth, height, width * image.texel_bytes
+        )
+        copy = self._driver.CUDA_MEMCPY3D()
+        copy.srcMemoryType = self._driver.CUmemorytype.CU_MEMORYTYPE_HOST
+        copy.srcHost = texels.ctypes.data
+        copy.dstMemoryType = self._driver.CUmemorytype.CU_MEMORYTYPE_ARRAY
+        copy.dstArray = array
+        copy.Depth, copy.Height, copy.WidthInBytes = texels.shape
+        copy.srcPitch, copy.srcHeight = copy.WidthInBytes, copy.Height
+        self._call("cuMemcpy3D", copy)
+
+    def _describe(self, image: Image, sampler: Sampler) -> Any:
+        driver = self._driver
+        texture = driver.CUDA_TEXTURE_DESC()
+        texture.addressMode = [
+            getattr(driver.CUaddress_mode, f"CU_TR_ADDRESS_MODE_{mode.upper()}")
+            for mode in sampler.address_modes
+        ]
+        texture.filterMode, texture.mipmapFilterMode = (
+            getattr(driver.CUfilter_mode, f"CU_TR_FILTER_MODE_{filter.upper()}")
+            for filter in (sampler.filter, sampler.mipmap_filter)
+        )
+        as_integer = not sampler.normalized_reads and not image.type.startswith("f")
+        # Left on, the trilinear optimization would skip the blend of two levels near either of them.
+        texture.flags = (
+            driver.CU_TRSF_NORMALIZED_COORDINATES * sampler.normalized_coordinates
+            | driver.CU_TRSF_READ_AS_INTEGER * as_integer
+            | driver.CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION
+        )
+        texture.maxAnisotropy = 1
+        texture.mipmapLevelBias = sampler.level_bias
+        texture.minMipmapLevelClamp, texture.maxMipmapLevelClamp = sampler.level_range
+        texture.borderColor = list(sampler.border)
+        return texture
+
+    def _own(self, destroy: str, handle: Any) -> Any:
+        # Its status is ignored: after a fault every call fails, and the fault is the error to report.
+        self._cleanup.callback(getattr(self._driver, destroy), handle)
+        return handle
+
+    def _call(self, function: str, *arguments: Any) -> Any:
+        try:
+            status, *results = getattr(self._driver, function)(*arguments)
+        except RuntimeError as missing:  # how cuda.bindings reports a function that the library lacks
+            raise NotTestableError(f"{function}: {missing}") from missing
+        if status != self._driver.CUresult.CUDA_SUCCESS:
+            raise (NotTestableError if status.name in _REFUSALS else FaultError)(f"{function}: {status.name}")
+        return results[0] if results else None

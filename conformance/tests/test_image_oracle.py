@@ -1,0 +1,214 @@
+"""The texture and surface oracle against values worked out from the manuals and the published rules."""
+
+import itertools
+import math
+import struct
+from fractions import Fraction
+
+import pytest
+
+from ptxconform import census
+from ptxconform.model.answers import Certainty, Loose
+from ptxconform.model.images import Image, Sampler
+from ptxconform.oracle import image_queries, solve, surface
+from ptxconform.oracle.floats import F32
+from ptxconform.oracle.texels import texel, trials
+from ptxconform.oracle.texture import look_up
+from ptxconform.oracle.texture_addressing import address, cube_face, footprint, split
+from ptxconform.oracle.texture_values import border
+from ptxconform.probes import probes_of
+from ptxconform.probes.image_stock import f32
+
+FORMS = [form for form, rows in census.forms().items() if rows[0].family in ("texture", "surface")]
+LINEAR = Sampler(filter="linear")
+
+
+def floats(geometry, size, sampler, *levels):
+    data = tuple(struct.pack(f"<{len(level)}f", *level) for level in levels)
+    return Image(geometry, "f32", 1, size, data, sampler)
+
+
+def operands(**values):
+    def bits(value):
+        return f32(value) if isinstance(value, float) else value % (1 << 32)
+
+    return {
+        name: [*map(bits, value)] if isinstance(value, list) else [bits(value)]
+        for name, value in values.items()
+    }
+
+
+def fetch(form, image, **values):
+    return look_up(form, image, operands(**values))[0]
+
+
+@pytest.mark.parametrize(
+    ("mode", "indices"),
+    [
+        ("wrap", [2, 0, 1, 2, 0, 1, 2, 0, 1]),
+        ("mirror", [2, 2, 1, 0, 0, 1, 2, 2, 1]),
+        ("clamp", [0, 0, 0, 0, 0, 1, 2, 2, 2]),
+        ("border", [None] * 4 + [0, 1, 2, None, None]),
+    ],
+)
+def test_address_modes(mode, indices):
+    assert [address(index, 3, mode) for index in range(-4, 5)] == indices
+
+
+def test_weights_are_rounded_shares_and_not_products():
+    assert split(Fraction(1, 2) + Fraction(1, 512)) == (0, 1)
+    weights = footprint([Fraction(1, 2) + Fraction(1, 256), Fraction(1)])
+    assert weights == {(0, 0): 128, (0, 1): 127, (1, 0): 0, (1, 1): 1}
+
+
+def test_a_blend_rounds_ties_away_from_zero():
+    answer = fetch("tex.2d.v4.f32.f32", floats("2d", (2, 1, 1), LINEAR, [1, 1 + 2**-23]), x=1.0, y=0.5)
+    assert answer.bits == f32(1) + 1
+
+
+def test_normalized_bytes_are_blended_in_sixteen_bits():
+    image = Image("1d", "u8", 1, (2, 1, 1), (b"\0\1",), Sampler(filter="linear", normalized_reads=True))
+    answer = fetch("tex.1d.v4.f32.f32", image, x=1.0)
+    assert (answer.bits, answer.terms.certainty) == (f32(129 / 65535), Certainty.KNOWN)
+
+
+def test_1d_mixes_in_the_border_and_still_allows_the_guides_answer():
+    sampler = Sampler(("border",) * 3, "linear")
+    answer = fetch("tex.1d.v4.f32.f32", floats("1d", (3, 1, 1), sampler, [4] * 3), x=1.75)
+    assert answer.bits == f32(2)
+    assert answer.values[0] < f32(2) < f32(4) <= answer.values[1]
+    assert fetch("tex.a1d.v4.f32.f32", floats("a1d", (3, 1, 1), sampler, [4] * 3), x=1.75).bits == f32(4)
+
+
+@pytest.mark.parametrize("form", ["tex.1d.v4.f32.f32", "tex.2d.v4.f32.f32", "tex.3d.v4.f32.f32"])
+def test_bounds_hold_the_programming_guides_formula_and_exclude_point_sampling(form):
+    (probe,) = (probe for probe in probes_of(form) if probe.name.endswith("[linear f32]"))
+    excluded = 0
+    for image, given in trials(probe):
+
+        def read(index, image=image):
+            found = [*map(address, index, image.size, image.sampler.address_modes), 0, 0][:3]
+            return F32.value((border(image) if None in found else texel(image, 0, *found))[0])
+
+        scales = image.size if image.sampler.normalized_coordinates else (1, 1, 1)
+        at = [
+            F32.value(given[name][0]) * scale
+            for name, scale in zip("xyz"[: image.axes], scales, strict=False)
+        ]
+        low, high = map(F32.value, look_up(form, image, given)[0].values)
+        for cut in (math.floor, math.ceil):
+            taps = [divmod(cut((each - Fraction(1, 2)) * 256), 256) for each in at]
+            corners = itertools.product(*([(i, 256 - a), (i + 1, a)] for i, a in taps))
+            total = sum(read([i for i, _ in each]) * math.prod(a for _, a in each) for each in corners)
+            assert low <= total / 256**image.axes <= high
+        excluded += not low <= read([math.floor(each) for each in at]) <= high
+    assert excluded > probe.inputs.rows / 4
+
+
+def test_gather_order_and_the_guides_example_of_rounding():
+    image = floats("2d", (4, 2, 1), Sampler(), range(8))
+    found = look_up("tld4.r.2d.v4.f32.f32", image, operands(x=2.49805, y=1.0))
+    assert found == [f32(6), f32(7), f32(3), f32(2)]
+
+
+@pytest.mark.parametrize(
+    ("direction", "face", "eighths"),
+    [
+        ((4, 1, 2), 0, [2, 3]),
+        ((-4, 1, 2), 1, [6, 3]),
+        ((1, 4, 2), 2, [5, 6]),
+        ((1, -4, 2), 3, [5, 2]),
+        ((1, 2, 4), 4, [5, 2]),
+        ((1, 2, -4), 5, [3, 2]),
+    ],
+)
+def test_cube_faces(direction, face, eighths):
+    assert cube_face(*map(Fraction, direction)) == (face, [Fraction(each, 8) for each in eighths])
+
+
+def test_mip_levels_with_bias_limits_and_blending():
+    def at(lod, **settings):
+        sampler = Sampler(normalized_coordinates=True, **{"level_range": (0.0, 2.0), **settings})
+        image = floats("1d", (4, 1, 1), sampler, [0] * 4, [8] * 2, [16])
+        return fetch("tex.level.1d.v4.f32.f32", image, x=0.3, lod=lod)
+
+    assert [at(lod) for lod in (-1.0, 0.4, 0.6, 9.0)] == [0, 0, f32(8), f32(16)]
+    assert at(0.0, level_bias=1.0) == at(2.0, level_range=(0.0, 1.0)) == f32(8)
+    assert at(1.25, mipmap_filter="linear").bits == f32(10)
+    assert at(0.5).values == (f32(8), 0)
+
+
+def test_rules_that_are_only_reported_are_not_graded_as_known():
+    image = floats("a1d", (2, 1, 2), Sampler(), [1, 2, 3, 4])
+    assert fetch("tex.a1d.v4.f32.s32", image, layer=1, x=3, shift=-2) == f32(4)
+    past = fetch("tex.a1d.v4.f32.f32", image, layer=-1, x=0.5)
+    assert (past.bits, past.terms.certainty) == (f32(3), Certainty.UNKNOWN)
+    outside = fetch("tex.a1d.v4.f32.s32", image, layer=0, x=2)
+    assert (outside.values, outside.terms.certainty) == ((0, f32(2)), Certainty.UNSETTLED)
+
+
+def test_surface_policies_on_ragged_rows():
+    image = Image("a1d", "u8", 1, (6, 1, 2), (bytes(range(12)),))
+
+    def load(policy, **at):
+        return surface.load(f"suld.b.a1d.v4.b8.{policy}", image, operands(**at), 4)
+
+    assert load("clamp", layer=0, x=4) == load("clamp", layer=0, x=-4) == [0, 1, 2, 3]
+    assert load("clamp", layer=-1, x=0) == [6, 7, 8, 9]
+    assert load("zero", layer=0, x=4) == [0] * 4
+    with pytest.raises(ValueError, match="traps"):
+        load("trap", layer=2, x=0)
+
+
+def test_reductions_take_their_sign_from_the_type_or_the_format():
+    image = Image("1d", "s32", 1, (2, 1, 1), (struct.pack("<2i", 5, 5),))
+    assert surface.write("sured.b.min.1d.u32.trap", image, [operands(x=4, c=-1)]) == [5, 5]
+    assert surface.write("sured.p.min.1d.b32.trap", image, [operands(x=1, c=-1)]) == [5, 0xFFFF_FFFF]
+
+
+def test_formatted_stores_convert_and_leave_missing_channels_open():
+    image = Image("1d", "f16", 4, (1, 1, 1), (bytes(8),))
+    red, green, blue, _ = surface.store_formatted(
+        "sust.p.1d.v2.b32.trap", image, [operands(x=0, c=[1.0, 1e6])]
+    )
+    assert (red, green.values) == (0x3C00, (0x7BFF, 0x7C00))
+    assert blue.terms.anything
+
+
+def test_queries():
+    image = Image("a2d", "u8", 1, (13, 6, 5), (b"",) * 4, Sampler(("mirror", "border", "wrap")))
+    names = (
+        "width",
+        "height",
+        "array_size",
+        "num_mipmap_levels",
+        "num_samples",
+        "addr_mode_0",
+        "addr_mode_1",
+    )
+    assert [image_queries.attribute(name, image, 2) for name in names] == [3, 1, 5, 4, 0, 1, 4]
+    assert isinstance(image_queries.attribute("depth", image), Loose)
+
+
+@pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.slow)])
+def test_stores_are_aligned_and_never_race(step):
+    for form in [form for form in FORMS if form.startswith("sust")][::step]:
+        for probe in probes_of(form):
+            if probe.observation == "traps":
+                continue
+            (image,) = probe.images
+            size = image.texel_bytes if ".p." in form else probe.inputs.layout.field("c").size
+            writers = [given for _, given in trials(probe) if given["writes"][0]]
+            starts = [surface.locate(form, image, given, size) for given in writers]
+            kept = [start for start in starts if start is not None]
+            assert len(set(kept)) == len(kept) > 0, probe.name
+            assert ".p." in form or all(given["x"][0] % size == 0 for given in writers)
+
+
+@pytest.mark.parametrize("step", [11, pytest.param(1, marks=pytest.mark.slow)])
+def test_every_probe_of_values_can_fail(step):
+    for probe in (probe for form in FORMS[::step] for probe in probes_of(form)):
+        answers = solve(probe)
+        ungraded = sum(leeway.where.sum() for leeway in answers.leeways if leeway.terms.anything)
+        graded = answers.expected[probe.outputs.fields[0].name].size - ungraded
+        assert graded > 0 or probe.observation != "values", probe.name
