@@ -12,7 +12,7 @@ from ptxconform.probes import generates, image_queries, image_stock, texture_cho
 from ptxconform.probes.image_kernel import COORDINATES, geometry_of, image_probe, tabulate, vector
 from ptxconform.probes.texture_trials import Aim, trials
 
-_TRIALS = 16
+_TRIALS = 32
 _THOROUGH_TRIALS = 64
 
 
@@ -83,7 +83,7 @@ def _fetches(fetch: _Fetch) -> Iterator[Probe]:
             yield _probe(fetch, f"linear {type}", images, _THOROUGH_TRIALS)
     if re.fullmatch(r"tex\.2d\.v4\.\w32\.f32", fetch.row.form):
         for topic, images in texture_choice.rarities(fetch.result).items():
-            yield _probe(fetch, topic, images, 2 * _TRIALS)
+            yield _probe(fetch, topic, images)
 
 
 def _probe(fetch: _Fetch, label: str, images: Sequence[Image], count: int = _TRIALS) -> Probe:
