@@ -76,10 +76,10 @@ def _global_f64_nan(old: int, b: int) -> Answer:
 
 def _shared_f64_nan(old: int, b: int) -> Answer:
     """ptxas makes this a compare-and-swap loop around an ordinary addition."""
-    nans = [bits | F64.quiet for bits in (b, old) if F64.is_nan(bits)]
+    nans = [bits | F64.quiet for bits in (old, b) if F64.is_nan(bits)]
     if len(nans) < 2:
         return any_nan(nans[0] if nans else _INVALID_F64)
-    return unsettled("shared f64 atomic with two NaNs", {"operand": nans[0], "memory": nans[1]}, any_nan=True)
+    return unsettled("shared f64 atomic with two NaNs", {"memory": nans[0], "operand": nans[1]}, any_nan=True)
 
 
 def _updates(probe: Probe) -> Columns:

@@ -123,6 +123,19 @@ def cache_policy(instruction: str) -> str:
     return "createpolicy.fractional.L2::evict_last.b64 %pol, 1.0;" if "%pol" in instruction else ""
 
 
+def passed_over(row: census.Row, observation: Observation = Observation.RUNS) -> Probe:
+    """For a statement that is not safe to run: its guard is false in every thread."""
+    body = [
+        "ld.global.u32 %r0, [in.a];",
+        "mov.u64 %a0, %in;" if "%a0" in row.example else "",
+        load_flag("%p0", "guard"),
+        f"@%p0 {row.example}",
+        "st.global.u32 [out.d], %r0;",
+    ]
+    inputs = word_columns(a=noise("a", WARP), guard=[0] * WARP)
+    return Recipe(body, inputs, words("d"), "unchanged", "guarded-off", observation=observation).probe(row)
+
+
 def _shape(row: census.Row) -> str:
     """The row's guard and operands, where its form has other rows."""
     if len(census.forms()[row.form]) == 1:

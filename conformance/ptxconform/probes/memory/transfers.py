@@ -16,6 +16,7 @@ from ptxconform.probes.recipe import (
     function,
     noise,
     operands,
+    passed_over,
     variant,
 )
 
@@ -55,7 +56,7 @@ class _Access:
         data, address = operands(statement)[:2][:: -1 if row.opcode == "st" else 1]
         registers = data.strip("{}").split(", ")
         element = int(row.form.rpartition(".")[2][1:])
-        base, *displacement = re.findall(r"-?[%\w]+", address.removesuffix(".unified"))
+        base, *displacement = re.findall(r"-?[%\w]+", address)
         width = _WIDTH_OF_REGISTER.get(registers[0].rstrip("0123"), element)
         return cls(
             statement, registers, width, element * len(registers) // 8, base, sum(map(int, displacement))
@@ -91,6 +92,9 @@ class _Access:
 
 def load(row: Row, label: str = "", through: str = "") -> Probe:
     """`through` names a space whose generic address replaces the usual ones."""
+    if ".unified" in row.example:
+        # ptxas adds the base of a table of .unified variables to the address, and sm_86 can have none.
+        return passed_over(row)
     access = _Access.of(row)
     cell = Cell((through,) if through else windows_of(row.form), _CELL, WARP, written=False)
     contents, offsets = list(_CONTENTS), access.offsets()
