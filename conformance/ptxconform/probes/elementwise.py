@@ -32,6 +32,7 @@ class Signature:
     """Statements around the instruction, for what is no operand, such as the carry. They may use %word."""
     after: tuple[str, ...] = ()
     scenario: str = ""
+    same_on_other_cards: bool = True
 
 
 describes: Registry[Callable[[census.Row], Signature | None]] = Registry(__package__)
@@ -77,6 +78,7 @@ def probe(row: census.Row, signature: Signature, columns: Columns) -> Probe:
         grid=(inputs.rows // block, 1, 1),
         block=(block, 1, 1),
         scenario=signature.scenario,
+        same_on_other_cards=signature.same_on_other_cards,
     )
 
 
