@@ -88,7 +88,7 @@ def _updates(probe: Probe) -> Columns:
     (operation,) = _OPERATIONS.intersection(modifiers)
     if probe.scenario == "contended sum":
         operation = "add"
-    element = probe.inputs.layout.field("b")
+    kind = modifiers[-1].removesuffix("x2")
     cells, returned = probe.inputs["memory"].tolist(), []
     threads = zip(
         range(len(cells)) if probe.scenario == "alone" else column(probe, "owner"),
@@ -100,9 +100,9 @@ def _updates(probe: Probe) -> Columns:
     )
     for owner, offset, window, values, c in threads:
         space = ("global", "shared")[window]
-        for index, b in enumerate(values, offset // element.size):
+        for index, b in enumerate(values, 8 * offset // int(kind[1:])):
             returned.append(cells[owner][index])
-            cells[owner][index] = update(operation, element.type, space, returned[-1], b, c)
+            cells[owner][index] = update(operation, kind, space, returned[-1], b, c)
     return {"memory": [value for cell in cells for value in cell], "d": returned}
 
 

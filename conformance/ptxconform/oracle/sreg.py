@@ -2,13 +2,14 @@
 
 from math import prod
 
-from ptxconform.model.answers import Answer, within
+from ptxconform.model.answers import Answer, Certainty, within
 from ptxconform.model.probe import Dimensions, Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.scenarios import WARP, WORD, Columns, column, varies
 
 _SHARED_UNIT = 128
 _RESIDENT_WARPS = 48
+"""ptxas compiles %nwarpid to this constant for sm_86."""
 
 
 def lane_mask(relation: str, lane: int) -> int:
@@ -47,7 +48,8 @@ def _of_the_machine(name: str) -> Answer:
     if name == "%current_graph_exec":
         return 0  # the launch is no part of a graph
     if name == "%nwarpid":
-        return within(_RESIDENT_WARPS, 1024 // WARP, WORD, "at least the warps of the largest block")
+        reason = "at least the warps of the largest block"
+        return within(_RESIDENT_WARPS, 1024 // WARP, WORD, reason, Certainty.KNOWN)
     return varies("the value belongs to one card, driver or run")
 
 

@@ -70,7 +70,8 @@ class _Atomic:
             outputs += [Field("d", self.type, self.count)]
             keep = f"st.global.{self.bits} [out.d], {self.register}0;"
         body = [*cell.fill(), *self._aim(cell, "%thread"), *read, self.row.example, keep, *cell.read_back()]
-        return Recipe(body, inputs, outputs, "alone").probe(self.row)
+        # Which f64 NaN comes out depends on the cache or on the compiler.
+        return Recipe(body, inputs, outputs, "alone", same_on_other_cards=self.type != "f64").probe(self.row)
 
     def contended(self) -> Probe:
         """Only the final values are kept, and the operands make them the same in every order."""
@@ -126,7 +127,7 @@ class _Atomic:
 
 
 @cache
-def _pairs(kind: str) -> list[tuple[int, int]]:
+def _pairs(kind: str) -> list[tuple[int, ...]]:
     """The value in memory, and the operand."""
     width = int(kind[1:])
     if kind[0] == "f":
@@ -140,7 +141,7 @@ def _pairs(kind: str) -> list[tuple[int, int]]:
     return pairs + [(random.getrandbits(width), random.getrandbits(width)) for _ in range(64 - len(pairs))]
 
 
-def _float_pairs(width: int) -> list[tuple[int, int]]:
+def _float_pairs(width: int) -> list[tuple[int, ...]]:
     random = seeded("atomic float", width)
     sign, normal = 1 << width - 1, 1 << _FRACTION_BITS[width]
     infinity, quiet = sign - normal, normal // 2

@@ -130,7 +130,12 @@ def _of_the_machine(row: Row) -> Recipe:
     relation = _RELATIONS.get(row.form, "")
     if row.form == "%gridid" and field.type != "u64":  # the low bits of the whole
         x = "%r" if field.type == "u32" else "%h"
-        relation = f"STATEMENT\nmov.u64 %d0, %gridid;\ncvt.{field.type}.u64 {x}1, %d0;\nsetp.eq.{field.type} %p0, {x}0, {x}1;"
+        relation = f"""
+            STATEMENT
+            mov.u64 %d0, %gridid;
+            cvt.{field.type}.u64 {x}1, %d0;
+            setp.eq.{field.type} %p0, {x}0, {x}1;
+        """
     body, outputs = [row.example, keep], [field]
     if relation:
         body = [relation.replace("STATEMENT", row.example), keep, store_flag("relation_holds", "%p0")]

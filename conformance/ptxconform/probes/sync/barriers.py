@@ -138,6 +138,4 @@ def _within_warp(row: Row) -> Probe:
         roles[-4:] = [_BYSTANDER] * 4
         setup = "ld.global.u32 %r1, [in.mask];"
     inputs = {**cast(roles, masks, 2), **word_columns(mask=masks * 2)}
-    recipe = meeting(roles, inputs, setup, [row.example] * 2, two_statements=True)
-    # Lanes of one warp reach the last barrier apart, which an aligned one does not allow.
-    return replace(recipe, body=[line.replace("bar.sync", "barrier.sync") for line in recipe.body]).probe(row)
+    return meeting(roles, inputs, setup, [row.example] * 2, two_statements=True).probe(row)

@@ -76,6 +76,6 @@ def meeting(
         body += [meet, rejoin, read(turn)] if two_statements else [rejoin, meet, read(turn)]
         detours += [f"DETOUR{turn}:", write(turn), meet if two_statements else "", f"bra REJOIN{turn};"]
     if Role.BYSTANDER in roles:  # they stay, so a barrier that ignores its count never opens
-        body += ["END:", "bar.sync 15;"]
+        body += ["END:", "barrier.sync 15;" if two_statements else "bar.sync 15;"]
     results = [Field("d", "b32", 2), *outputs]
     return Recipe([*body, "ret;", *detours], inputs, results, "meeting", block=len(roles))
