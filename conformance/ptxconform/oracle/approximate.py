@@ -67,7 +67,8 @@ def _in_ulps(op: Mnemonic, true: Fraction, ulps: int, reason: str = "") -> Answe
     form = _format(op)
     error = ulps * power_of_two(max(floor_log2(true), form.min_exponent) - form.fraction_bits)
     ends = [
-        form.with_sign(form.round(end), true < 0) for end in (max(abs(true) - error, 0), abs(true) + error)
+        form.with_sign(form.round(end), true < 0)
+        for end in (max(abs(true) - error, Fraction(0)), abs(true) + error)
     ]
     low, high = sorted(ends, key=form.rank)
     return _bounded(op, true, low, high, reason or f"the manual allows an error of {ulps} ulp")

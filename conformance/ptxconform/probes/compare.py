@@ -34,10 +34,7 @@ def generate(rows: Sequence[census.Row]) -> Iterator[Probe]:
     for row in rows:
         signature = describe(row)
         kind = signature.sources[0].type
-        if row.opcode == "slct":
-            trials = _selections(kind, signature.sources[2].type)
-        else:
-            trials = _pairs(kind)
+        trials = _selections(kind, signature.sources[2].type) if row.opcode == "slct" else _pairs(kind)
         yield scalar.probe(row, signature, trials)
 
 

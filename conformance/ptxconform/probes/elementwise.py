@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ptxconform import census
 from ptxconform.errors import SuiteError
@@ -35,12 +36,22 @@ class Signature:
     same_on_other_cards: bool = True
 
 
-describes: Registry[Callable[[census.Row], Signature | None]] = Registry(__package__)
-"""Marks a function that gives the signature of a census row, or None if the row is not elementwise."""
+_Describe = TypeVar("_Describe", bound=Callable[[census.Row], Signature | None])
+_describers: Registry[Callable[[census.Row], Signature | None]] = Registry(__package__)
+
+
+def describes(*families: str) -> Callable[[_Describe], _Describe]:
+    """Marks a function that gives the signature of a census row, or None if the row is not elementwise."""
+
+    def register(describe: _Describe) -> _Describe:
+        _describers(*families)(describe)
+        return describe
+
+    return register
 
 
 def signature(row: census.Row) -> Signature | None:
-    describe = describes.get(row.family)
+    describe = _describers.get(row.family)
     return describe(row) if describe else None
 
 
