@@ -15,7 +15,6 @@ from ptxconform.probes.kernel import seeded
 from ptxconform.probes.recipe import WARP, Recipe, cache_policy, noise, operands, word_columns
 
 _OPERATIONS = {"add", "inc", "dec", "min", "max", "and", "or", "xor", "exch", "cas"}
-_ORDERINGS = {"relaxed", "acquire", "release", "acq_rel", "cta", "gpu", "sys"}
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
 _CONTENDERS = 4 * WARP
 _CONTENDED_CELLS = 8
@@ -25,9 +24,7 @@ _CONTENDED_CELLS = 8
 def atomic(rows: Sequence[Row]) -> Iterator[Probe]:
     first = rows[0]
     yield from (_Atomic(row).alone() for row in rows)
-    # Ordering and scope change no value, so under contention they are crossed with one operation only.
-    if first.form.endswith(".add.u32") or not _ORDERINGS & set(first.form.split(".")):
-        yield _Atomic(first).contended()
+    yield _Atomic(first).contended()
     if re.fullmatch(r"atom\.(global|shared)\.(cas|exch)\.b32", first.form):
         yield progress.lock(first)
     if re.fullmatch(r"atom\.(global|shared)\.(add|inc)\.u32", first.form):
