@@ -13,7 +13,7 @@ from ptxconform.probes import elementwise, generates
 from ptxconform.probes.elementwise import Columns, Signature, describes
 from ptxconform.probes.kernel import seeded
 
-_ROWS = 256
+_ROWS = 384
 _WORDS = (0, 1, 0x80, 0xFFFF, 0x7FFFFFFF, 0x80000000, 0xFFFFFF80, 0xFFFFFFFF)
 _BYTES = (0x00, 0x01, 0x7F, 0x80, 0x81, 0xFE, 0xFF)
 _HALVES = (0x0000, 0x0001, 0x00FF, 0x7FFF, 0x8000, 0x8001, 0xFFFE, 0xFFFF)
@@ -71,24 +71,26 @@ def _operands(opcode: str) -> Columns:
 @cache
 def _columns(kind: str) -> Columns:
     random = seeded("video", kind)
-    if kind == "shift":
-        pairs = [(_word(random), _count(random)) for _ in range(_ROWS - 64)]
-        pairs += product(_WORDS, (0, 1, 2, 24, 31, 32, 33, 0xFFFFFFFF))
-    else:
-        draw = _lanes if kind == "lanes" else _word
-        pairs = list(product(_WORDS, _WORDS))
-        # Equal words tell the comparisons apart, and so do words that are equal but for one byte.
-        for index, word in enumerate(draw(random) for _ in range(32)):
-            pairs.append((word, word ^ (random.getrandbits(8) << 8 * (index % 4) if index >= 16 else 0)))
-        pairs += [(draw(random), draw(random)) for _ in range(_ROWS - len(pairs))]
-    addends = [random.choice(_WORDS) if random.randrange(2) else _word(random) for _ in pairs]
-    if kind == "words":
-        # A plus-one shows through a scale only where it carries past the bits that are shifted out.
-        pairs[-8:] = [(random.getrandbits(7) * 0x01000100, random.getrandbits(7)) for _ in range(4)] + [
-            (0, random.getrandbits(32)) for _ in range(4)
-        ]
-        addends[-8:] = [(0x7FFF - a * b) % 0x8000 for a, b in pairs[-8:]]
-    return {"a": [a for a, _ in pairs], "b": [b for _, b in pairs], "c": addends}
+    draw = _lanes if kind == "lanes" else _word
+
+    def addend() -> int:
+        return random.choice(_WORDS) if random.randrange(2) else _word(random)
+
+    corners = list(product(_WORDS, (0, 1, 2, 24, 31, 32, 33, 0xFFFFFFFF) if kind == "shift" else _WORDS))
+    # Only c = 0 lets a comparison show through a secondary max.
+    rows = [(a, b, c) for a, b in corners for c in (0, addend())]
+    if kind != "shift":
+        for index in range(32):
+            # Equal words tell the comparisons apart, and so do words that are equal but for one byte.
+            a, difference = draw(random), random.getrandbits(8) << 8 * (index % 4)
+            rows.append((a, a ^ difference if index >= 16 else a, addend()))
+        for _ in range(8):
+            # A plus-one shows through a scale only where it carries past the bits that are shifted out.
+            a, b = random.getrandbits(7) * 0x01000100, random.getrandbits(7)
+            rows.append((a, b, (0x7FFF - a * b) % 0x8000))
+    while len(rows) < _ROWS:
+        rows.append((draw(random), _count(random) if kind == "shift" else draw(random), addend()))
+    return dict(zip("abc", zip(*rows, strict=True), strict=True))
 
 
 def _word(random: Random) -> int:

@@ -35,12 +35,13 @@ def probes(row: census.Row) -> Iterator[Probe]:
         fields.append(operands.field("fragment", form.types[form.moved], len(fragment(form, form.moved))))
     outputs = Layout.of(fields)
 
-    setup, finish = [], []
+    setup: list[str] = []
+    finish: list[str] = []
     addresses = {name: f"[%in+{inputs.layout.offset(name)}]" for name in sources} | {"d": "[%out]"}
     if strided:
         setup += [".reg .u32 %stride;", f"ld.global.u32 %stride, [%in+{inputs.layout.offset('stride')}];"]
     if form.moved:
-        before, addresses[form.moved], finish = _reach(form, in_shared, inputs.layout)
+        before, addresses[form.moved], finish = _reach(form, in_shared, inputs.layout, outputs)
         setup += before
 
     def move(name: str) -> str:
@@ -88,7 +89,7 @@ def _columns(form: MatrixForm, sources: str, strides: list[int]) -> dict[Field, 
         field = _field(form, name, name, strides)
         spacings = strides if strides and name == form.moved else [None] * len(trials)
         columns[field] = [_laid_out(form, name, field, *each) for each in zip(trials, spacings, strict=True)]
-    if form.moved == "d":
+    if form.moved == "d" and strides:
         field = _field(form, "before", "d", strides)
         columns[field] = [[_FILLER % (1 << form.bits("d"))] * field.count] * len(trials)
     if strides:
@@ -104,18 +105,21 @@ def _laid_out(form: MatrixForm, name: str, field: Field, trial: str, stride: int
     return operands.pack(elements, width)
 
 
-def _reach(form: MatrixForm, in_shared: bool, inputs: Layout) -> tuple[list[str], str, list[str]]:
+def _reach(
+    form: MatrixForm, in_shared: bool, inputs: Layout, outputs: Layout
+) -> tuple[list[str], str, list[str]]:
     """What comes before the load or store under test, its address, and what comes after.
 
-    A store overwrites a copy of the field `before`, which shows that it leaves the gaps alone.
+    A strided store overwrites a copy of the field `before`, which shows that it leaves the gaps alone.
     """
     storing = form.moved == "d"
     name = "before" if storing else form.moved
-    size = inputs.field(name).size
-    source, output = ("global", "%in", inputs.offset(name)), ("global", "%out", 0)
+    size = (outputs if storing else inputs).field(form.moved).size
+    given = any(field.name == name for field in inputs.fields)
+    source, output = ("global", "%in", inputs.offset(name) if given else 0), ("global", "%out", 0)
     space, register, offset = place = ("shared", "%tile", 0) if in_shared else output if storing else source
     before = warp.declare_tile(size) if in_shared else []
-    if place != source:
+    if given and place != source:
         before += warp.copy("fill", size, source, place)
     if f".{space}" not in form.name:
         before += [".reg .u64 %generic;", f"cvta.{space}.u64 %generic, {register};"]
