@@ -125,9 +125,19 @@ def floats_to_pair(form: Form, a: Lanes, b: Lanes) -> Lanes:
     return integers.join(float_to_float(form, b), float_to_float(form, a))
 
 
-@pure("cvt.pack.sat.element.s32 d:u32, a:s32, b:s32", element="u16 s16", since=Since(6.5, 72))
-@pure("cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32", element="u8 s8", since=Since(6.5, 72))
-@pure("cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32", element="u4 s4 u2 s2", since=Since(6.5, 75))
+@pure("cvt.pack.sat.element.s32 d:u32, a:s32, b:s32", anchored=True, element="u16 s16", since=Since(6.5, 72))
+@pure(
+    "cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32",
+    anchored=True,
+    element="u8 s8",
+    since=Since(6.5, 72),
+)
+@pure(
+    "cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32",
+    anchored=True,
+    element="u4 s4 u2 s2",
+    since=Since(6.5, 75),
+)
 def pack(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     signed, bits = form["element"][0] == "s", int(form["element"][1:])
     high, low = (integers.clamp(operand, True, bits, signed) & (1 << bits) - 1 for operand in (a, b))

@@ -28,7 +28,14 @@ def sub(form: Form, a: Lanes, b: Lanes, carry: Lanes | None = None) -> Sum:
     return add(form, a, ~b, a.constant(1, 1) if carry is None else carry)
 
 
-@pure("mad.mode.cc.type d, a, b, c", mode="hi lo", since=Since(3.0, 20), **_COMMON)
-@pure("madc.mode{.cc}.type d, a, b, c", mode="hi lo", since=Since(3.0, 20), reads_carry=True, **_COMMON)
+@pure("mad.mode.cc.type d, a, b, c", anchored=True, mode="hi lo", since=Since(3.0, 20), **_COMMON)
+@pure(
+    "madc.mode{.cc}.type d, a, b, c",
+    anchored=True,
+    mode="hi lo",
+    since=Since(3.0, 20),
+    reads_carry=True,
+    **_COMMON,
+)
 def mad(form: Form, a: Lanes, b: Lanes, c: Lanes, carry: Lanes | None = None) -> Sum:
     return add(form, mul(form, a, b), c, carry)

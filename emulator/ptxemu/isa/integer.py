@@ -33,30 +33,30 @@ def sub(form: Form, a: Lanes, b: Lanes) -> Lanes:
     return _saturate(a.to(64, True) - b.to(64, True)) if "sat" in form else a - b
 
 
-@pure("mul.mode.type d, a, b", mode="hi lo", type=INTEGERS)
-@pure("mul.wide.type d:doubled, a, b", type=_WIDENABLE, doubled=_doubled)
+@pure("mul.mode.type d, a, b", anchored=True, mode="hi lo", type=INTEGERS)
+@pure("mul.wide.type d:doubled, a, b", anchored=True, type=_WIDENABLE, doubled=_doubled)
 def mul(form: Form, a: Lanes, b: Lanes) -> Lanes:
     if "wide" in form:
         return integers.multiply_wide(a, b, form.type.signed)
     return integers.multiply_high(a, b, form.type.signed) if "hi" in form else a * b
 
 
-@pure("mad.mode.type d, a, b, c", mode="hi lo", type=INTEGERS)
-@pure("mad.wide.type d:doubled, a, b, c:doubled", type=_WIDENABLE, doubled=_doubled)
-@pure("mad.hi.sat.s32 d, a, b, c")
+@pure("mad.mode.type d, a, b, c", anchored=True, mode="hi lo", type=INTEGERS)
+@pure("mad.wide.type d:doubled, a, b, c:doubled", anchored=True, type=_WIDENABLE, doubled=_doubled)
+@pure("mad.hi.sat.s32 d, a, b, c", anchored=True)
 def mad(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return add(form, mul(form, a, b), c)
 
 
-@pure("mul24.mode.type d, a, b", mode="hi lo", type=_WORDS)
+@pure("mul24.mode.type d, a, b", anchored=True, mode="hi lo", type=_WORDS)
 def mul24(form: Form, a: Lanes, b: Lanes) -> Lanes:
     signed = form.type.signed
     a, b = integers.extend(a, 24, signed), integers.extend(b, 24, signed)
     return (integers.multiply_wide(a, b, signed) >> 16).to(32) if "hi" in form else a * b
 
 
-@pure("mad24.mode.type d, a, b, c", mode="hi lo", type=_WORDS)
-@pure("mad24.hi.sat.s32 d, a, b, c")
+@pure("mad24.mode.type d, a, b, c", anchored=True, mode="hi lo", type=_WORDS)
+@pure("mad24.hi.sat.s32 d, a, b, c", anchored=True)
 def mad24(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return add(form, mul24(form, a, b), c)
 
@@ -116,7 +116,12 @@ def dp4a(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
 
 
 @pure(
-    "dp2a.mode.atype.btype d, a, b:btype, c", mode="lo hi", atype=_WORDS, btype=_WORDS, since=Since(5.0, 61)
+    "dp2a.mode.atype.btype d, a, b:btype, c",
+    anchored=True,
+    mode="lo hi",
+    atype=_WORDS,
+    btype=_WORDS,
+    since=Since(5.0, 61),
 )
 def dp2a(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     b_bytes = integers.split(b, 8)

@@ -51,7 +51,13 @@ def lop3_with_predicate(form: Form, a: Lanes, b: Lanes, c: Lanes, q: Lanes) -> t
     return d, combine(form["boolop"], d != 0, q)
 
 
-@pure("shf.direction.mode.b32 d, a, b, c:u32", direction="l r", mode="clamp wrap", since=Since(3.1, 32))
+@pure(
+    "shf.direction.mode.b32 d, a, b, c:u32",
+    anchored=True,
+    direction="l r",
+    mode="clamp wrap",
+    since=Since(3.1, 32),
+)
 def shf(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     count = bit_count(form, c)
     return (b << count) | (a >> 32 - count) if "l" in form else (b << 32 - count) | (a >> count)

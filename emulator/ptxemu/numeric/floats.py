@@ -5,7 +5,7 @@ Of several f64 NaNs, the winner follows the operand order that ptxas picks; the 
 """
 
 from ptxemu.numeric import hostfloat, integers, nans, softfloat
-from ptxemu.numeric.formats import BF16, F16, F32, F64, Format
+from ptxemu.numeric.formats import BF16, F16, F32, F64, TF32, Format
 from ptxemu.numeric.integers import is_negative
 from ptxemu.numeric.lanes import Lanes, select
 from ptxemu.numeric.rounding import Unpacked, round_and_pack, shift_right_rounding, unpack
@@ -64,7 +64,9 @@ def rectify(a: Lanes) -> Lanes:
 
 
 def saturate_finite(format: Format, a: Lanes) -> Lanes:
-    return select(format.is_infinite(a), format.sign(a) | format.greatest, a)
+    """Steps an infinity down to the greatest number. For tf32, ptxas's code steps a NaN's bits down too."""
+    too_great = ~format.is_finite(a) if format is TF32 else format.is_infinite(a)
+    return select(too_great, a - (1 << format.padding), a)
 
 
 def convert(
@@ -72,7 +74,8 @@ def convert(
 ) -> Lanes:
     """Here `ftz` flushes only the result."""
     if to_format is from_format:
-        return to_format.flush(a, ftz)
+        # The card copies f32 and f64, but passes f16 through its adder.
+        return to_format.flush(nans.settle(F16, a) if to_format is F16 else a, ftz)
     if to_format in (F32, F64) and to_format.precision > from_format.precision:
         result = to_format.flush(hostfloat.widen(to_format, from_format, a), ftz)
     elif rounding == "rn" and (from_format, to_format, ftz) in _NARROWED_BY_HOST:

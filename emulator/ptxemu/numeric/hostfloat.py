@@ -81,7 +81,7 @@ def sqrt(format: Format, a: Lanes) -> Lanes:
 
 
 def _fma_to_odd(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    """For an exact product. An inexact sum takes its odd neighbour, which no later rounding takes for a tie."""
+    """For an exact product. An inexact sum becomes its odd neighbour, so it never looks like a tie."""
     format = F32 if a.width == 32 else F64
 
     def minus(x: Lanes, y: Lanes) -> Lanes:

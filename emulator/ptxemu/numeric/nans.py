@@ -8,7 +8,7 @@ INVALID_F64 = 0xFFF8000000000000
 
 
 def settle(format: Format, result: Lanes, *by_priority: Lanes) -> Lanes:
-    """Chooses the bits of a NaN result: in f64 the first operand that is a NaN, quieted; else the canonical."""
+    """Makes a NaN result canonical, or in f64 the first operand that is a NaN, quieted."""
     if format is not F64:
         return select(format.is_nan(result), format.canonical_nan, result)
     nan = result.constant(INVALID_F64)

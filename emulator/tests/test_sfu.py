@@ -1,0 +1,240 @@
+import hashlib
+import json
+import re
+
+import numpy as np
+import pytest
+from scalar_support import run
+
+import ptxemu
+from ptxemu.isa import matching
+from ptxemu.numeric import sfu, sfu_fit, sfu_rows
+from ptxemu.numeric.arrays import ArrayLanes, array_of
+
+ONE, TWO, FOUR = 0x3F800000, 0x40000000, 0x40800000
+
+
+@pytest.fixture
+def use_rows(tmp_path, monkeypatch):
+    def use(content):
+        path = tmp_path / f"rows-{len(list(tmp_path.iterdir()))}.json"
+        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        monkeypatch.setenv(sfu_rows.VARIABLE, str(path))
+
+    return use
+
+
+@pytest.fixture
+def fitted_rows(use_rows):
+    use_rows({})
+
+
+@pytest.fixture
+def measured_rows(shared_hardware, monkeypatch):
+    monkeypatch.setenv(sfu_rows.VARIABLE, str(shared_hardware / "sfu-rows.json"))
+
+
+def apply(mnemonic, *operands):
+    """Calls the meaning itself, in pieces that fit the cache, since there are millions of operands."""
+    (match,) = matching.matches(mnemonic)
+    pieces = []
+    for at in range(0, len(operands[0]), 1 << 14):
+        lanes = {
+            name: ArrayLanes(array[at : at + (1 << 14)]) for name, array in zip("ab", operands, strict=False)
+        }
+        pieces.append(array_of(match.definition.meaning(match.form, **lanes)))
+    return np.concatenate(pieces)
+
+
+def span(start, stop, step=1):
+    return np.arange(start, stop, step, dtype=np.uint32)
+
+
+def bits(number):
+    return int(np.float32(number).view(np.uint32))
+
+
+def real(array):
+    with np.errstate(invalid="ignore"):
+        return array.view(f"f{array.itemsize}").astype(np.float64)
+
+
+def test_the_squarer_leaves_out_light_partial_products():
+    squares = array_of(sfu.square(ArrayLanes(span(0, 1 << 17))))
+    assert squares[[0x3FF, 0x15555, 0x1FFFF]].tolist() == [0, 14562, 32759]
+    assert squares.sum() == 1431339008
+
+
+# SHA-256 of an RTX 4090's results, published by compute-verification/verity.
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("rcp", "c408381446132e07fa5581e930dc33fb790bea7ec4276ef3621e322df2492a55"),
+        ("rsqrt", "218fc04d271773269367dedf4cff9ff719081b1218c3d67d248d8d6126040246"),
+        ("sqrt", "4e017678de306e0be8bed66193c2ebf09e9c60a9600cad56cd05bb7b6c3f266f"),
+        ("ex2", "b2a42c4a626469c986e33e43f16f41bde9d84de94347cd9ceaa1bd68d36bcdf0"),
+    ],
+)
+def test_published_sha256_digests(measured_rows, name, digest):
+    if name == "ex2":
+        operands = (span(0, 1 << 23).astype(np.float32) / (1 << 23)).view(np.uint32)
+    else:
+        operands = span(ONE, TWO if name == "rcp" else FOUR)
+    assert hashlib.sha256(apply(f"{name}.approx.ftz.f32", operands)).hexdigest() == digest
+
+
+def fnv(rows):
+    """Of each row of whole values. The hashes below are an RTX 3060's, published by pantheongpu/pantheonsim."""
+    hashes = np.full(len(rows), 0xCBF29CE484222325, np.uint64)
+    for column in rows.T:
+        hashes = (hashes ^ column) * np.uint64(0x100000001B3)
+    return hashes
+
+
+def test_published_hash_of_ex2_f16(measured_rows):
+    assert fnv(run("ex2.approx.f16 %h0, %h1", span(0, 1 << 16))[None]) == 0x80729AC6AD55E21A
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        pytest.param(lambda a: apply("lg2.approx.f32", a), 0xAF4D384FB280237E, id="lg2"),
+        pytest.param(lambda a: array_of(sfu.sin(ArrayLanes(a))), 0xC2011A07C36AE6F1, id="sin"),
+    ],
+)
+def test_published_hashes_of_eight_binades(measured_rows, function, expected):
+    results = np.concatenate([function(span(at, at + (1 << 14))) for at in range(0x3C000000, TWO, 1 << 14)])
+    assert fnv(fnv(results.reshape(-1, 4096))[None]) == expected
+
+
+def ulps(result, exact):
+    return np.abs(result - exact) / 2.0 ** np.maximum(np.frexp(exact)[1] - 24, -149)
+
+
+def ulps_from_nearest(result, exact):
+    return ulps(result, exact.astype(np.float32).astype(np.float64))
+
+
+def relative(result, exact):
+    return np.abs(result / exact - 1)
+
+
+def absolute(result, exact):
+    return np.abs(result - exact)
+
+
+def rsqrt(x):
+    return 1 / np.sqrt(x)
+
+
+BOUNDS = [
+    ("rcp", np.reciprocal, ulps, 1, [(1, 2), (2.0**-127, 2.0**-126), (2.0**126, 3.4e38)]),
+    ("sqrt", np.sqrt, relative, 2**-23, [(1, 4), (1e-45, 2.0**-126)]),
+    ("rsqrt", rsqrt, relative, 2**-22.9, [(1, 4), (1e-45, 2.0**-126)]),
+    (
+        "ex2",
+        np.exp2,
+        ulps_from_nearest,
+        2,
+        [(2**-4, 2), (-(2**-4), -2), (-1e-8, -1e-7), (-125, -151), (127, 128)],
+    ),
+    ("lg2", np.log2, absolute, 2**-22, [(0.5, 2)]),
+    ("lg2", np.log2, relative, 2**-22, [(0.25, 0.5), (2, 8), (1e-45, 2.0**-126)]),
+    ("sin", np.sin, absolute, 2**-20.5, [(0.25, 2 * np.pi), (-1e-6, -2e-6)]),
+    ("cos", np.cos, absolute, 2**-20.5, [(-0.25, -2 * np.pi)]),
+    ("sin", np.sin, absolute, 2**-14.7, [(128, 100 * np.pi)]),
+    ("cos", np.cos, absolute, 2**-14.7, [(128, 100 * np.pi)]),
+    ("tanh", np.tanh, relative, 2**-11, [(2**-9, 16)]),
+]
+
+
+@pytest.mark.parametrize("step", [499, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("name", "function", "error", "bound", "intervals"), BOUNDS, ids=[row[0] for row in BOUNDS]
+)
+def test_fitted_rows_keep_the_manuals_bounds(fitted_rows, name, function, error, bound, intervals, step):
+    for start, stop in intervals:
+        for at in range(bits(start), bits(stop), step << 20):
+            operands = span(at, min(at + (step << 20), bits(stop)), step)
+            result = real(apply(f"{name}.approx.f32", operands))
+            assert error(result, function(real(operands))).max() <= bound, (start, stop)
+            assert name not in ("sin", "cos", "tanh") or np.abs(result).max() <= 1
+
+
+@pytest.mark.parametrize("mnemonic", ["div.approx.f32", "div.full.f32"])
+def test_fitted_division_is_within_two_ulps(fitted_rows, mnemonic):
+    a, b = np.random.default_rng(0).integers(ONE, TWO, (2, 500_000), dtype=np.uint32)
+    assert ulps(real(apply(mnemonic, a, b)), real(a) / real(b)).max() <= 2
+
+
+def test_fitted_rows_keep_the_bounds_in_half_precision(fitted_rows):
+    every = np.arange(1 << 16, dtype=np.uint16)
+    numbers = every[~np.isnan(real(every))]
+    assert absolute(real(apply("tanh.approx.f16", numbers)), np.tanh(real(numbers))).max() <= 2**-10.987
+    normal = numbers[(real(numbers) >= -14) & (real(numbers) < 16)]
+    assert relative(real(apply("ex2.approx.f16", normal)), np.exp2(real(normal))).max() <= 2**-9.9
+
+
+@pytest.mark.parametrize(
+    ("name", "operand", "expected"),
+    [
+        *[("rcp", 1, 1), ("rcp", -0.25, -4), ("rcp", -np.inf, -0.0), ("sqrt", 4, 2), ("sqrt", -0.0, -0.0)],
+        *[("rsqrt", 4, 0.5), ("rsqrt", -0.0, -np.inf), ("ex2", 3, 8), ("ex2", -3, 0.125), ("ex2", -0.0, 1)],
+        *[("ex2", 128, np.inf), ("ex2", -np.inf, 0), ("lg2", 8, 3), ("lg2", 2, 1), ("lg2", 1, 0)],
+        *[("sin", 0, 0), ("sin", -0.0, -0.0), ("sin", 1e-30, 0), ("cos", 0, 1)],
+        *[("tanh", -1e-40, -1e-40), ("tanh", -np.inf, -1)],
+    ],
+)
+def test_exact_cases_stay_exact_with_fitted_rows(fitted_rows, name, operand, expected):
+    assert run(f"{name}.approx.f32 %r0, %r1", bits(operand)) == bits(expected)
+
+
+def test_rows_can_be_switched_within_a_process(use_rows):
+    use_rows({})
+    before = sfu.fingerprint()
+    assert sfu.measured_functions() == frozenset()
+    assert run("rcp.approx.f32 %r0, %r1", ONE) == ONE
+    use_rows(b"\xef\xbb\xbf" + json.dumps({"rcp": [[3 << 38, 0, 0]] * 128}).encode() + b"\r\n\0")
+    assert sfu.measured_functions() == {"rcp"}
+    assert sfu.fingerprint() != before
+    assert run("rcp.approx.f32 %r0, %r1", ONE) == bits(0.75)
+
+
+def test_bundled_rows_are_used_unless_a_file_is_named(tmp_path, monkeypatch, use_rows):
+    (tmp_path / "pack").mkdir()
+    (tmp_path / "pack" / "sfu-rows.json").write_text(json.dumps({"tanh": sfu_fit.fit("tanh")}))
+    monkeypatch.setattr(sfu_rows, "_VECTOR_FOLDERS", (tmp_path,))
+    monkeypatch.delenv(sfu_rows.VARIABLE, raising=False)
+    assert sfu.measured_functions() == {"tanh"}
+    use_rows({})
+    assert sfu.measured_functions() == frozenset()
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"{", "not JSON"),
+        (b"\xff\xfe", "not JSON"),
+        (b"[" * 100_000, "recursion"),
+        (b" " * (2 << 20), "over 1048576 bytes"),
+        ([], "JSON object"),
+        ({"version": 2}, "version 2"),
+        ({"tan": []}, "'tan' is none of rcp"),
+        ({"sin": [[0, 0, 0]]}, "sin needs a list of 64 rows"),
+        ({"sin": [[0, 0, 0.5]] * 64}, "row 0 of sin must be three integers"),
+        ({"sin": [[0, 0, 1 << 70]] * 64}, "row 0 of sin must be three integers"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_file_of_rows_is_a_clear_error(use_rows, content, reason):
+    use_rows(content)
+    with pytest.raises(ptxemu.Error, match=f"rows-0.json.*PTXEMU_SFU_ROWS.*{re.escape(reason)}"):
+        run("rcp.approx.f32 %r0, %r1", ONE)
+
+
+def test_a_missing_file_of_rows_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setenv(sfu_rows.VARIABLE, str(tmp_path / "absent.json"))
+    with pytest.raises(ptxemu.Error, match="No such file"):
+        sfu.measured_functions()
