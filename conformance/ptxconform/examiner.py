@@ -58,7 +58,7 @@ class Examiner:
         return self._control(canaries.load_and_store())
 
     def examine(self, heading: Heading, golden: Golden) -> FormResult:
-        findings = [self._examine(vector) for vector in golden.vectors]
+        findings = [self.finding(vector) for vector in golden.vectors]
         findings.sort(key=lambda finding: (finding.failed, finding.verdict.severity), reverse=True)
         worst = findings[0]
         unsettled: Counter[str] = Counter()
@@ -87,7 +87,7 @@ class Examiner:
     def _live_evidence(self) -> str:
         return f"compared with {self._reference.name}" if self._reference else ""
 
-    def _examine(self, vector: Vector) -> Finding:
+    def finding(self, vector: Vector) -> Finding:
         probe = vector.probe
         if self._retarget and (needed := _oldest_target(probe)) > self._retarget:
             return Finding(probe.name, Verdict.NOT_TESTABLE, message=f"needs sm_{needed}")

@@ -1,7 +1,7 @@
 """Holds what a target wrote against a vector's answers."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +19,7 @@ Flags = NDArray[np.bool_]
 Run = Callable[[Launch], bytes]
 
 POISON = 0xA5
+_POISON_FOR = bytes(POISON ^ 0xFF if byte == POISON else POISON for byte in range(256))
 GUARD_BYTES = 256
 """The output buffer goes on this far past its last row, so that a write beyond it shows."""
 EXAMPLES = 3
@@ -81,12 +82,23 @@ def permitted(leeway: Leeway, actual: Bits, type: str) -> Flags:
     return flags
 
 
-def value_of(field: Field, position: int, bits: int) -> Value:
+def example(vector: Vector, actual: Table, field: Field, index: int) -> Example:
+    """One value of a field, counted row after row, beside its answer and its operands."""
+    row, position = divmod(index, field.count)
+    wanted, got = (int(table[field.name][row, position]) for table in (vector.answers.expected, actual))
+    return Example(
+        row,
+        _operands(vector.probe.inputs, row),
+        _value(field, position, wanted),
+        _value(field, position, got),
+        values.ulps(wanted, got, field.type),
+        note="",
+    )
+
+
+def _value(field: Field, position: int, bits: int) -> Value:
     name = field.name if field.count == 1 else f"{field.name}[{position}]"
     return Value(name, field.type, values.hexadecimal(bits, field.type), values.decoded(bits, field.type))
-
-
-_POISON_FOR = bytes(POISON ^ 0xFF if byte == POISON else POISON for byte in range(256))
 
 
 @dataclass(frozen=True)
@@ -167,7 +179,7 @@ def _finding(vector: Vector, actual: Table, grades: list[_Grade], stray: str, st
     # The first, middle and last rows say more about a fault than three neighbours do.
     picks = sorted({int(rows[(len(rows) - 1) * n // (EXAMPLES - 1)]) for n in range(EXAMPLES) if len(rows)})
     examples = [
-        next(_examples(vector, actual, grades, shown, row)) for row in picks[: EXAMPLES if failed else 1]
+        _first_in_row(vector, actual, grades, shown, row) for row in picks[: EXAMPLES if failed else 1]
     ]
     count = f"{len(rows):,} of {actual.rows:,} inputs"
     if wrong:
@@ -184,32 +196,23 @@ def _finding(vector: Vector, actual: Table, grades: list[_Grade], stray: str, st
     return Finding(vector.probe.name, verdict, failed, message, actual.rows, len(rows), examples)
 
 
-def _examples(
+def _first_in_row(
     vector: Vector, actual: Table, grades: list[_Grade], shown: list[Flags], row: int
-) -> Iterator[Example]:
-    for grade, flags in zip(grades, shown, strict=True):
-        field = grade.field
-        for position in map(int, np.flatnonzero(flags.reshape(-1, field.count)[row])):
-            index = row * field.count + position
-            wanted, got = (
-                int(table[field.name][row, position]) for table in (vector.answers.expected, actual)
-            )
-            unwritten = grade.unwritten[index]
-            yield Example(
-                row,
-                _operands(vector.probe.inputs, row),
-                value_of(field, position, wanted),
-                value_of(field, position, got),
-                None if unwritten else values.ulps(wanted, got, field.type),
-                "never written" if unwritten else _terms(vector.answers, field, index, grade.wrong[index]),
-            )
+) -> Example:
+    in_row = [flags.reshape(actual.rows, -1)[row] for flags in shown]
+    grade, flags = next((grade, flags) for grade, flags in zip(grades, in_row, strict=True) if flags.any())
+    index = row * grade.field.count + int(flags.argmax())
+    plain = example(vector, actual, grade.field, index)
+    if grade.unwritten[index]:
+        return replace(plain, ulps=None, note="never written")
+    return replace(plain, note=_terms(vector.answers, grade.field, index, grade.wrong[index]))
 
 
 def _operands(inputs: Table, row: int) -> list[Value]:
     if row >= inputs.rows:
         return []
     return [
-        value_of(field, position, bits)
+        _value(field, position, bits)
         for field in inputs.layout.fields
         for position, bits in enumerate(inputs[field.name][row, :_OPERANDS_SHOWN].tolist())
     ]

@@ -163,7 +163,7 @@ class Results:
 
 
 def _form_result(body: dict[str, Any]) -> FormResult:
-    typed = {
+    typed: dict[str, Any] = {
         "verdict": Verdict(body["verdict"]),
         "observation": Observation(body["observation"]),
         "findings": [_finding(finding) for finding in body["findings"]],
@@ -172,12 +172,15 @@ def _form_result(body: dict[str, Any]) -> FormResult:
 
 
 def _finding(body: dict[str, Any]) -> Finding:
-    examples = [_example(example) for example in body["examples"]]
-    return Finding(**body | {"verdict": Verdict(body["verdict"]), "examples": examples})
+    typed: dict[str, Any] = {
+        "verdict": Verdict(body["verdict"]),
+        "examples": [_example(example) for example in body["examples"]],
+    }
+    return Finding(**body | typed)
 
 
 def _example(body: dict[str, Any]) -> Example:
-    typed = {
+    typed: dict[str, Any] = {
         "operands": [Value(**operand) for operand in body["operands"]],
         "expected": Value(**body["expected"]),
         "actual": Value(**body["actual"]),

@@ -39,6 +39,14 @@ class Settings:
     require_evidence: str | None = None
     timeout: float = DEFAULT_TIMEOUT
 
+    def __post_init__(self) -> None:
+        if not self.timeout > 0:
+            raise SuiteError("the time limit must be above zero")
+
+    @property
+    def retarget_number(self) -> int | None:
+        return _sm_number(self.retarget) if self.retarget else None
+
     def arguments(self) -> list[str]:
         """The options of `ptxconform run` that judge a form in the same way."""
         words = [] if self.target == "emulator" else ["--target", self.target]
@@ -53,12 +61,10 @@ class Runner:
     """A context manager. Making one reads the vectors; entering it opens the targets and tries the canary."""
 
     def __init__(self, settings: Settings) -> None:
-        if not settings.timeout > 0:
-            raise SuiteError("--timeout must be above zero")
         self.settings = settings
         self._spec = Spec.parse(settings.target)
         self._reference_spec = Spec.parse(settings.against) if settings.against else None
-        self._retarget = _sm_number(settings.retarget) if settings.retarget else None
+        self._retarget = settings.retarget_number
         self._required = settings.require_evidence and f"sm_{_sm_number(settings.require_evidence)}"
         self.goldens = Goldens(open_sources(settings.vectors))
         self._targets: list[IsolatedTarget] = []

@@ -46,7 +46,7 @@ def census_headings() -> dict[str, Heading]:
 def unknown_form(name: str) -> SuiteError:
     for miss in census.near_misses():
         if miss.form == name and name not in census.forms():
-            newer = f"; it needs {miss.accepted_from}" if miss.accepted_from.startswith("sm_") else ""
+            newer = f" (ptxas takes it for {miss.accepted_from})" if miss.accepted_from != "-" else ""
             return SuiteError(f"{name} is not legal on sm_86{newer}{_nearest(name, census.forms())}")
     opcodes = {row.opcode for row in census.rows()}
     return SuiteError(f"no form matches {name!r}{_nearest(name, [*census.forms(), *opcodes])}")

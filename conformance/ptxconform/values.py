@@ -13,7 +13,7 @@ INFINITY = {"f16": 0x7C00, "bf16": 0x7F80, "tf32": 0x7F800000, "f32": 0x7F800000
 def is_nan(bits: Bits, type: str) -> NDArray[np.bool_]:
     if type not in INFINITY:
         return np.zeros(bits.shape, bool)
-    return np.greater(bits & (_sign(type) - 1), INFINITY[type])
+    return np.asarray((bits & (_sign(type) - 1)) > INFINITY[type])
 
 
 def ordered(bits: Bits, type: str) -> Bits:

@@ -134,7 +134,7 @@ def _unspecified_rows(probe: Probe) -> NDArray[np.bool_]:
     stride, data = probe.inputs.layout.stride, probe.inputs.data
     division = re.fullmatch(r"(?:div|rem)\.[us](16|32|64)", probe.form)
     if division and stride == int(division[1]) // 4:
-        return np.equal(np.frombuffer(data, f"<u{stride // 2}")[1::2], 0)
+        return np.asarray(np.frombuffer(data, f"<u{stride // 2}")[1::2] == 0)
     if probe.form == "fns.b32" and stride == 12:
         return np.frombuffer(data, "<u4")[1::3] > 31
     return np.zeros(0, bool)

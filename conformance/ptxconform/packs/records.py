@@ -136,7 +136,7 @@ def _decode_table(record: dict[str, Any], fetch: Fetch) -> Table:
 def _decode_image(record: dict[str, Any], fetch: Fetch) -> Image:
     sampler = record["sampler"] and Sampler(**_with_tuples(record["sampler"]))
     levels = tuple(fetch(span) for span in record["levels"])
-    return Image(**_with_tuples(record) | {"levels": levels, "sampler": sampler})
+    return Image(**_with_tuples(record | {"levels": levels, "sampler": sampler}))
 
 
 def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:

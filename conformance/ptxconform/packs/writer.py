@@ -97,9 +97,9 @@ class _OpenPart:
         self._forms.append((vectors[0].probe.form, vectors[0].probe.opcode, len(self._records), len(record)))
         self._records += record
 
-    def close(self, index: list[Any]) -> tuple[str, bytes]:
+    def close(self, index: dict[str, Any]) -> tuple[str, bytes]:
         for form, opcode, offset, length in self._forms:
-            index.append((form, self.family, opcode, (self.name, len(self._columns) + offset, length)))
+            index[form] = (form, self.family, opcode, (self.name, len(self._columns) + offset, length))
         return self.name, bytes(self._columns + self._records)
 
     def _store(self, column: bytes) -> Span:
@@ -111,16 +111,15 @@ class _OpenPart:
 
 
 def _parts(vectors: Iterable[Vector], attachments: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
-    index: list[Any] = []
+    index: dict[str, Any] = {}
     known_columns: dict[bytes, Span] = {}
     open_parts: dict[str, _OpenPart] = {}
     names: set[str] = set()
-    forms: set[str] = set()
     for form, group in groupby(vectors, lambda vector: vector.probe.form):
         members = list(group)
-        if form in forms or len({vector.probe.name for vector in members}) < len(members):
+        if form in index or len({vector.probe.name for vector in members}) < len(members):
             raise SuiteError(f"the probes of {form} must come together and have different names")
-        forms.add(form)
+        index[form] = None  # holds its place in the order until its part closes
         family = members[0].probe.family
         if family not in open_parts:
             stem = "forms-" + re.sub("[^a-z0-9]", "-", family)[:40]
@@ -132,7 +131,7 @@ def _parts(vectors: Iterable[Vector], attachments: Mapping[str, Any]) -> Iterato
             yield open_parts.pop(family).close(index)
     for part in open_parts.values():
         yield part.close(index)
-    yield INDEX, _json(index)
+    yield INDEX, _json(list(index.values()))
     for name, value in sorted(attachments.items()):
         if not re.fullmatch("[a-z0-9_-]{1,60}", name):
             raise SuiteError(f"an attachment's name has lower-case letters, digits, - and _, unlike {name!r}")

@@ -30,15 +30,15 @@ def failure(result: FormResult) -> str:
     return printable("\n".join([*lines, f"reproduce: {result.reproduce}"]))
 
 
-def example_lines(example: Example) -> list[str]:
+def example_lines(example: Example, wanted: str = "expected", got: str = "actual") -> list[str]:
     operands = ", ".join(f"{value.name} = {shown(value)}" for value in example.operands[:_OPERANDS_SHOWN])
     more = ", ..." if len(example.operands) > _OPERANDS_SHOWN else ""
     remarks = [counted(example.ulps, "ulp") + " away"] if example.ulps is not None else []
     remarks += [example.note] if example.note else []
     return [
         f"row {example.row}: {operands}{more}",
-        f"  expected {example.expected.name} = {shown(example.expected)}",
-        f"  actual   {example.actual.name} = {shown(example.actual)}  {'; '.join(remarks)}".rstrip(),
+        f"  {wanted:<8} {example.expected.name} = {shown(example.expected)}",
+        f"  {got:<8} {example.actual.name} = {shown(example.actual)}  {'; '.join(remarks)}".rstrip(),
     ]
 
 

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 import ptxemu
+from ptxconform.model.images import Image
 from ptxconform.model.probe import Launch
-from ptxconform.targets.base import CrashError, FaultError, LaunchError, NotTestableError, UnsupportedError
+from ptxconform.targets.base import CrashError, FaultError, LaunchError, UnsupportedError
 from ptxconform.targets.python import PythonTarget
 
 
@@ -13,9 +17,29 @@ class Emulator(PythonTarget):
         super().__init__("emulator", ptxemu, ptxemu.launch)
 
     def bind_images(self, launch: Launch) -> tuple[list[Any], dict[str, Any]]:
-        raise NotTestableError("the emulator target cannot bind textures or surfaces")
+        handles = [_convert(image) for image in launch.images if not image.reference]
+        references = {image.reference: _convert(image) for image in launch.images if image.reference}
+        return handles, {"references": references}
 
     def classify(self, error: Exception) -> LaunchError:
         if isinstance(error, ptxemu.Refused):
             return UnsupportedError(str(error))
         return FaultError(str(error)) if isinstance(error, ptxemu.Fault) else CrashError.of(error)
+
+
+def _convert(image: Image) -> ptxemu.Texture | ptxemu.Surface:
+    base, *mipmaps = (_texels(image, level) for level in range(len(image.levels)))
+    if image.sampler is None:
+        return ptxemu.Surface(base, image.geometry)
+    state = dict(vars(image.sampler))
+    return ptxemu.Texture(
+        base, image.geometry, mipmaps=mipmaps, address_mode=state.pop("address_modes"), **state
+    )
+
+
+def _texels(image: Image, level: int) -> NDArray[Any]:
+    width, height, depth = image.extent(level)
+    shape = [-1] * image.layered + [6] * image.cubic + [depth, height, width][-image.axes :]
+    shape += [image.samples] * image.geometry.endswith("ms") + [image.channels]
+    dtype = f"{image.type[0].replace('s', 'i')}{int(image.type[1:]) // 8}"
+    return np.frombuffer(image.levels[level], dtype).reshape(shape).copy()

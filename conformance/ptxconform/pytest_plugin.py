@@ -1,0 +1,31 @@
+"""`pytest --ptxconform[=TARGET]`. Every project loads this module, so it imports only pytest."""
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("ptxconform", "PTX conformance")
+    group.addoption(
+        "--ptxconform",
+        nargs="?",
+        const="emulator",
+        metavar="TARGET",
+        help="Collect one test for each PTX form. Write --ptxconform=TARGET for a target other than "
+        "the emulator: cuda[:N], libcuda:PATH, ptx-run:PATH or python:MODULE:CALLABLE.",
+    )
+    group.addoption(
+        "--ptx-vectors",
+        action="append",
+        metavar="PATH",
+        help="A pack, a file of cases or a folder of them, in place of the bundled vectors.",
+    )
+    group.addoption("--ptx-strict", action="store_true", help="Fail other bits than the card's known ones.")
+    group.addoption("--ptx-retarget", metavar="ARCH", help="Rewrite .target, and skip forms that ARCH lacks.")
+    group.addoption("--ptx-timeout", type=float, metavar="SECONDS", help="The limit for one launch.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("ptxconform") is not None:
+        from ptxconform.pytest_suite import Suite
+
+        config.pluginmanager.register(Suite(), "ptxconform-suite")

@@ -1,0 +1,68 @@
+"""The plugin, from an empty project of someone else's."""
+
+import subprocess
+import sys
+
+import pytest
+
+from ptxconform.model.answers import or_manual
+from ptxconform.packs.writer import write_pack
+from tiny_packs import COMPUTED, vector
+
+OPTIONS = "--ptxconform=python:mine:launch", "--ptx-vectors=pack"
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "mine.py").write_text("def launch(ptx, i, o, **launch):\n    o[: len(i)] = i\n")
+    vectors = [
+        vector("mov.b32"),
+        vector("ld.shared::cta.b32", answers=(1, 2, 3, or_manual(9, 4, "departs"))),
+        vector("not.b32", answers=(0, 0, 0, 0)),
+    ]
+    write_pack(tmp_path / "pack", COMPUTED, vectors)
+
+    def run(*arguments):
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", *arguments], cwd=tmp_path, capture_output=True, text=True
+        )
+        return done.returncode, done.stdout + done.stderr
+
+    return run
+
+
+def test_it_is_inert_until_asked_for(project, tmp_path):
+    (tmp_path / "test_mine.py").write_text(
+        "import sys\n"
+        "def test_modules():\n"
+        "    ours = {name for name in sys.modules if name.startswith(('ptx', 'numpy', 'typer'))}\n"
+        "    assert ours == {'ptxconform', 'ptxconform.pytest_plugin'}\n"
+    )
+    status, printed = project()
+    assert status == 0
+    assert " 1 passed in" in printed
+
+
+def test_one_test_a_form_under_xdist(project):
+    status, printed = project(*OPTIONS, "-n", "2")
+    assert status == 1
+    for text in (
+        "1 failed, 2 passed",
+        "ptxconform::not.b32",
+        "reproduce:",
+        "PTX evidence: 3 forms: computed",
+    ):
+        assert text in printed
+
+
+def test_keywords_and_strict(project):
+    assert (
+        "1 failed, 1 passed, 1 deselected"
+        in project(*OPTIONS, "--ptx-strict", "-k", "mov.b32 or shared::cta")[1]
+    )
+
+
+def test_a_missing_target_is_an_error_and_no_skip(project):
+    status, printed = project("--ptxconform=ptx-run:nowhere.so", "--ptx-vectors=pack")
+    assert status == 2
+    assert "no library at nowhere.so" in printed
