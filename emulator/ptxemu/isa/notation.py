@@ -41,6 +41,9 @@ class Since(NamedTuple):
     ptx: float = 0.0
     sm: int = 0
 
+    def later(self, other: "Since") -> "Since":
+        return Since(max(self.ptx, other.ptx), max(self.sm, other.sm))
+
 
 class Kind(Enum):
     PURE = auto()
@@ -51,6 +54,8 @@ class Kind(Enum):
     """An effect that first waits for the lanes in the operand `membermask`, or else for the whole warp."""
     CONTROL = auto()
     """An effect that returns where the threads go next: one program counter, one each, or None to go on."""
+    BARRIER = auto()
+    """Waits at barrier `a` for `b` threads. meaning(form, votes, voters) reduces their predicates `c`."""
     NEWER = auto()
     """Only known well enough to be refused with the right reason."""
 
@@ -67,10 +72,20 @@ class Definition:
     """Gives the reason why a form that fits the pattern is illegal all the same."""
     removed: Since | None = None
     """Illegal where both the version and the target have reached these."""
+    anchored: bool = False
+    """The first slot names a sub-operation, as in `mul.wide`, so its word must come first."""
     wider: bool = False
     """Registers may be wider than their operand's type. Sources are cut, and results extended by type."""
     symbols: bool = False
     """Sources may be special registers, or names that stand for their address."""
+    operand_needs: Mapping[str, Since] = field(default_factory=dict)
+    """What optional operands need, by name."""
+    braced: str = ""
+    """The operands that need braces even around one element."""
+    padded: str = ""
+    """The vectors that may have 2 or 4 elements where fewer would do."""
+    references: str = "texref samplerref surfref"
+    """The opaque types whose variables may stand for a handle."""
     reads_carry: bool = False
     """The function takes the carry flag as `carry`."""
     communicates: Callable[[Form], bool] | bool = False
@@ -88,7 +103,9 @@ def _declarer(kind: Kind) -> Callable[..., Callable[[Meaning], Meaning]]:
 
         def register(meaning: Meaning) -> Meaning:
             opcode = pattern.replace("{", ".").replace(" ", ".").partition(".")[0]
-            DEFINITIONS.setdefault(opcode, []).append(Definition(kind, pattern, meaning, keywords=options, **fields))
+            DEFINITIONS.setdefault(opcode, []).append(
+                Definition(kind, pattern, meaning, keywords=options, **fields)
+            )
             return meaning
 
         return register
@@ -100,6 +117,7 @@ pure = _declarer(Kind.PURE)
 effect = _declarer(Kind.EFFECT)
 collective = _declarer(Kind.COLLECTIVE)
 control = _declarer(Kind.CONTROL)
+barrier = _declarer(Kind.BARRIER)
 
 
 def newer(pattern: str, sm: int, **options: Any) -> None:

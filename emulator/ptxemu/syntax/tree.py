@@ -122,7 +122,7 @@ class Function:
 
 @dataclass
 class Module:
-    version: tuple[int, int]
+    version: float
     target: int
     variables: list[Variable] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)

@@ -1,0 +1,217 @@
+"""Loads, stores, asynchronous copies and cache hints.
+
+Every access is performed at once and in program order, which all orderings and scopes permit. There is no
+cache, so hints about one have no effect.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptxemu.isa.form import Form
+from ptxemu.isa.notation import Since, effect, newer, pure
+from ptxemu.machine import host
+from ptxemu.numeric.arrays import Array
+from ptxemu.numeric.lanes import Lanes
+
+if TYPE_CHECKING:
+    from ptxemu.machine.threads import Threads
+
+_TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
+_SHARED = "shared shared::cta"
+_EVICTION = "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate"
+_PREFETCH = "L2::64B L2::128B L2::256B"
+_GLOBAL_ONLY = ("eviction", "prefetch", "L2::cache_hint")
+_NEEDS = {
+    **dict.fromkeys(("weak", "relaxed", "acquire", "release"), Since(6.0, 70)),
+    **dict.fromkeys(_EVICTION.split(), Since(7.4, 70)),
+    **dict.fromkeys(("L2::64B", "L2::128B"), Since(7.4, 75)),
+    **dict.fromkeys(("L2::256B", "L2::cache_hint"), Since(7.4, 80)),
+    **dict.fromkeys(("param::entry", "param::func"), Since(8.3)),
+    "shared::cta": Since(7.8),
+    "mmio": Since(8.2, 70),
+    "b128": Since(8.3, 70),
+    "sys b128": Since(8.4),
+    "volatile local": Since(9.1),
+    "nc": Since(3.1, 32),
+}
+
+
+def _elements(form: Form) -> int:
+    return int(form["vec"][1:] or 1)
+
+
+def _check_access(form: Form) -> str | None:
+    bits = _elements(form) * form.type.width
+    if bits > 128:
+        return (
+            "an access of 256 bits needs sm_100 or later"
+            if bits == 256 and form.type.width < 128
+            else "too wide"
+        )
+    if form.space not in ("global", "generic") and any(form[slot] for slot in _GLOBAL_ONLY):
+        return "cache hints are for global memory only"
+    if form["cop"] and form["eviction"]:
+        return "a cache operator and an eviction priority exclude each other"
+    return None
+
+
+def _is_ordered(form: Form) -> bool:
+    return form.space not in ("local", "param") and any(form[slot] for slot in ("volatile", "scope", "sys"))
+
+
+_ACCESS: dict[str, Any] = {
+    "type": _TYPES,
+    "vec": "v2 v4",
+    "n": _elements,
+    "scope": "cta gpu sys",
+    "eviction": _EVICTION,
+    "prefetch": _PREFETCH,
+    "needs": _NEEDS,
+    "check": _check_access,
+    "communicates": _is_ordered,
+    "wider": True,
+}
+
+
+def _declare(pattern: str, **keywords: Any) -> Any:
+    """Declares the pattern, and also its twin that takes a cache policy where it has a place `%` for one."""
+    plain = effect(pattern.replace("%", ""), **_ACCESS | keywords)
+    hinted = effect(pattern.replace("%", ".L2::cache_hint") + ", policy:b64", **_ACCESS | keywords)
+    return lambda meaning: plain(hinted(meaning) if "%" in pattern else meaning)
+
+
+@_declare(
+    "ld{.weak}{.ss}{.cop}{.eviction}%{.prefetch}{.vec}.type d*n, [a]",
+    ss=f"const global local param param::entry param::func {_SHARED}",
+    cop="ca cg cs lu cv",
+)
+@_declare("ld.volatile{.ss}{.prefetch}{.vec}.type d*n, [a]", ss=f"global local {_SHARED}")
+@_declare(
+    "ld.sem.scope{.ss}{.eviction}%{.prefetch}{.vec}.type d*n, [a]",
+    sem="relaxed acquire",
+    ss=f"global {_SHARED}",
+)
+@_declare("ld.mmio.relaxed.sys{.global}.type d*n, [a]")
+@_declare("ld.global{.cop}.nc{.eviction}%{.prefetch}{.vec}.type d*n, [a]", cop="ca cg cs")
+@_declare("ldu{.global}{.vec}.type d*n, [a]")
+def load(threads: Threads, form: Form, a: Array, policy: Array | None = None) -> list[Array]:
+    width = min(form.type.width, 64)
+    return threads.load(form.space, a, width, _elements(form) * form.type.width // width)
+
+
+@_declare(
+    "st{.weak}{.ss}{.cop}{.eviction}%{.vec}.type [a], b*n",
+    ss=f"global local param param::func {_SHARED}",
+    cop="wb cg cs wt",
+)
+@_declare("st.volatile{.ss}{.vec}.type [a], b*n", ss=f"global local {_SHARED}")
+@_declare("st.sem.scope{.ss}{.eviction}%{.vec}.type [a], b*n", sem="relaxed release", ss=f"global {_SHARED}")
+@_declare("st.mmio.relaxed.sys{.global}.type [a], b*n")
+def store(threads: Threads, form: Form, a: Array, b: list[Array], policy: Array | None = None) -> None:
+    threads.store(form.space, a, b)
+
+
+def _check_copy(form: Form) -> str | None:
+    sizes = (16,) if "cg" in form else (4, 8, 16)
+    return (
+        f"the size must be one of {sizes}" if form.details and form.immediate("size") not in sizes else None
+    )
+
+
+_COPY = "cp.async.cop.dst.global%{.prefetch} [to:shared], [source:global], #size"
+_COPY_OPTIONS: dict[str, Any] = {
+    "cop": "ca cg",
+    "dst": _SHARED,
+    "since": Since(7.0, 80),
+    "check": _check_copy,
+}
+
+
+@_declare(_COPY + "{, available:u32}", **_COPY_OPTIONS, wider=False)
+@_declare(_COPY + ", ignore:pred", **_COPY_OPTIONS | {"since": Since(7.5, 80)})
+def copy_async(
+    threads: Threads,
+    form: Form,
+    to: Array,
+    source: Array,
+    available: Array | None = None,
+    ignore: Array | None = None,
+    policy: Array | None = None,
+) -> None:
+    """Bytes past the source's size are filled with zeros. The copy completes at once."""
+    size = form.immediate("size")
+    if available is None:
+        available = np.full(threads.count, size) if ignore is None else np.where(ignore, 0, size)
+    destination = threads.locate("shared", to, size, writing=True)
+    for count in np.unique(available).tolist():
+        chosen = available == count
+        if count > size:
+            raise threads.fault(
+                "illegal instruction", "the source size exceeds the copy's", int(np.argmax(chosen))
+            )
+        width = 32 if count % 4 == 0 else 8
+        data = np.zeros((np.count_nonzero(chosen), size * 8 // width), f"u{width // 8}")
+        offsets = np.arange(0, size, width // 8)
+        if count:
+            located = threads.where(chosen).locate(
+                "global", source[chosen], count, writing=False, alignment=size
+            )
+            data[:, : count * 8 // width] = host.MEMORY.read(
+                located[:, None] + offsets[offsets < count], width
+            )
+        host.MEMORY.write(destination[chosen, None] + offsets, data)
+
+
+@pure("cp.async.commit_group", since=Since(7.0, 80))
+@pure("cp.async.wait_group #n", since=Since(7.0, 80))
+@pure("cp.async.wait_all", since=Since(7.0, 80))
+def await_copies(form: Form) -> tuple[()]:
+    """Every copy is complete already."""
+    return ()
+
+
+def _check_line(form: Form) -> str | None:
+    return "the size must be 128" if form.details and form.immediate("size") != 128 else None
+
+
+@pure("prefetch{.space}.level [a]", space="global local", level="L1 L2")
+@pure("prefetch.global.priority [a]", priority="L2::evict_last L2::evict_normal", since=Since(7.4, 80))
+@pure("prefetchu.L1 [a]")
+@pure("applypriority{.global}.L2::evict_normal [a], #size", since=Since(7.4, 80), check=_check_line)
+@pure("discard{.global}.L2 [a], #size", since=Since(7.4, 80), check=_check_line)
+def hint(form: Form, a: Lanes) -> tuple[()]:
+    """`discard` leaves the bytes undetermined, so keeping them is one legal outcome."""
+    return ()
+
+
+_POLICY: dict[str, Any] = {
+    "primary": "L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged",
+    "secondary": "L2::evict_first L2::evict_unchanged",
+    "since": Since(7.4, 80),
+}
+
+
+@effect("createpolicy.range{.global}.primary{.secondary}.b64 d, [a], first:u32, total:u32", **_POLICY)
+@effect("createpolicy.fractional.primary{.secondary}.b64 d{, fraction:f32}", **_POLICY)
+@effect("createpolicy.cvt.L2.b64 d, access_property", **_POLICY)
+def create_policy(threads: Threads, form: Form, **operands: Array) -> Array:
+    """A policy is opaque, and nothing here looks into one."""
+    return np.zeros(threads.count, np.uint64)
+
+
+for _opcode in ("ld", "st"):
+    newer(f"{_opcode}.cluster ...", 90)
+    newer(f"{_opcode}.v8.type ...", 100, type="b32 u32 s32 f32")
+    newer(f"{_opcode}.shared::cluster ...", 90)
+    newer(
+        f"{_opcode}.priority.vec.type ...", 100, priority=_POLICY["primary"], vec="v4", type="b64 u64 s64 f64"
+    )
+newer("st.async ...", 90)
+newer("st.bulk ...", 100)
+newer("cp.bulk ...", 90)
+newer("prefetch.tensormap ...", 90)
+newer("multimem ...", 90)
+newer("tensormap ...", 90)

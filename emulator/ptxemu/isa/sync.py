@@ -1,0 +1,142 @@
+"""Barriers, fences and mbarrier objects."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.isa.form import Form
+from ptxemu.isa.notation import Since, barrier, collective, effect, newer, pure
+from ptxemu.machine.contention import update_in_turn
+from ptxemu.numeric.arrays import Array
+from ptxemu.numeric.lanes import Lanes, select
+
+if TYPE_CHECKING:
+    from ptxemu.machine.threads import Threads
+
+_BAR: dict[str, Any] = {"needs": {"cta": Since(7.8)}}
+_BARRIER = _BAR | {"since": Since(6.0, 30)}
+
+
+@barrier("bar{.cta}.sync a:u32{, b:u32}", **_BAR)
+@barrier("bar{.cta}.arrive a:u32, b:u32", **_BAR)
+@barrier("bar{.cta}.red.popc.u32 d, a{, b}, c:pred", **_BAR)
+@barrier("bar{.cta}.red.op.pred p, a:u32{, b:u32}, c", op="and or", **_BAR)
+@barrier("barrier{.cta}.sync{.aligned} a:u32{, b:u32}", **_BARRIER)
+@barrier("barrier{.cta}.arrive{.aligned} a:u32, b:u32", **_BARRIER)
+@barrier("barrier{.cta}.red.popc{.aligned}.u32 d, a{, b}, c:pred", **_BARRIER)
+@barrier("barrier{.cta}.red.op{.aligned}.pred p, a:u32{, b:u32}, c", op="and or", **_BARRIER)
+def tally(form: Form, votes: int, voters: int) -> int:
+    """`.aligned` is the program's promise that a warp comes all together, which changes no result."""
+    if "popc" in form:
+        return votes
+    return votes == voters if "and" in form else votes > 0
+
+
+@collective("bar.warp.sync membermask:b32", since=Since(6.0, 30))
+def sync_warp(threads: Threads, form: Form, membermask: Array) -> None:
+    """The wait is all that it does."""
+
+
+_ONE_WAY = dict.fromkeys(("acquire", "release"), Since(8.6))
+
+
+@pure("membar.level", level="cta gl sys", communicates=True)
+@pure(
+    "fence{.sem}.scope",
+    sem="sc acq_rel acquire release",
+    scope="cta gpu sys",
+    since=Since(6.0, 70),
+    needs=_ONE_WAY,
+    communicates=True,
+)
+@pure("membar.proxy.alias", since=Since(7.5, 60))
+@pure("fence.proxy.alias", since=Since(7.5, 70))
+def fence(form: Form) -> tuple[()]:
+    """Every access is performed at once, so there is nothing left to order."""
+    return ()
+
+
+# An mbarrier is one word: the arrivals still pending in this phase, those expected in each, and the phase.
+_COUNT_BITS = 20
+_COUNT = (1 << _COUNT_BITS) - 1
+_PHASE = 63
+
+_MBARRIER: dict[str, Any] = {
+    "space": "shared shared::cta",
+    "op": "arrive arrive_drop",
+    "since": Since(7.0, 80),
+    "needs": {"shared::cta": Since(7.8), "cta": Since(8.0), "parity": Since(7.1)},
+    "communicates": True,
+}
+
+
+@effect("mbarrier.init{.space}.b64 [a], count:u32", **_MBARRIER)
+def initialise(threads: Threads, form: Form, a: Array, count: Array) -> None:
+    count = count.astype(np.uint64) & _COUNT
+    threads.store(form.space, _in_shared(threads, form, a), [count << _COUNT_BITS | count])
+
+
+@effect("mbarrier.inval{.space}.b64 [a]", **_MBARRIER)
+def invalidate(threads: Threads, form: Form, a: Array) -> None:
+    threads.store(form.space, _in_shared(threads, form, a), [np.zeros(threads.count, np.uint64)])
+
+
+@effect("mbarrier.op{.release.cta}{.space}.b64 d, [a]", **_MBARRIER)
+@effect("mbarrier.op.noComplete{.release.cta}{.space}.b64 d, [a], count:u32", **_MBARRIER)
+def arrive(threads: Threads, form: Form, a: Array, count: Array | None = None) -> Array:
+    """The state returned is the word as it was."""
+    counts = np.ones(threads.count, np.uint64) if count is None else count.astype(np.uint64)
+    return update_in_turn(
+        threads, form.space, _in_shared(threads, form, a), 64, partial(_arrived, form), [counts]
+    )
+
+
+def _arrived(form: Form, a: Lanes, word: Lanes, count: Lanes) -> Lanes:
+    pending, expected = (word - count) & _COUNT, word >> _COUNT_BITS & _COUNT
+    if "arrive_drop" in form:
+        expected = (expected - count) & _COUNT
+    complete = pending == 0
+    phase = (word.bit(_PHASE) ^ complete).to(64)
+    return phase << _PHASE | expected << _COUNT_BITS | select(complete, expected, pending)
+
+
+@effect("cp.async.mbarrier.arrive{.noinc}{.space}.b64 [a]", **_MBARRIER)
+def arrive_after_copies(threads: Threads, form: Form, a: Array) -> None:
+    """The copies are complete already. Without `.noinc`, the arrival only cancels its own increment."""
+    if "noinc" in form:
+        arrive(threads, form, a)
+    else:
+        threads.locate(form.space, _in_shared(threads, form, a), 8, writing=True)
+
+
+@effect("mbarrier.test_wait{.acquire.cta}{.space}.b64 p:pred, [a], state", **_MBARRIER)
+@effect("mbarrier.test_wait.parity{.acquire.cta}{.space}.b64 p:pred, [a], state:u32", **_MBARRIER)
+def test_wait(threads: Threads, form: Form, a: Array, state: Array) -> Array:
+    (word,) = threads.load(form.space, _in_shared(threads, form, a), 64)
+    return np.not_equal(word >> _PHASE, state & 1 if "parity" in form else state >> _PHASE)  # type: ignore[no-any-return]
+
+
+@pure("mbarrier.pending_count.b64 d:u32, state", since=Since(7.0, 80))
+def pending_count(form: Form, state: Lanes) -> Lanes:
+    return (state & _COUNT).to(32)
+
+
+def _in_shared(threads: Threads, form: Form, a: Array) -> Array:
+    elsewhere = a >> card.WINDOW_BITS != card.WINDOWS["shared"] >> card.WINDOW_BITS
+    if form.space == "generic" and elsewhere.any():
+        raise threads.fault(
+            "out of bounds", "an mbarrier must be in shared memory", int(np.argmax(elsewhere))
+        )
+    return a
+
+
+newer("barrier.cluster ...", 90)
+newer("fence.word ...", 90, word="cluster async tensormap::generic async::generic")
+newer("mbarrier.word ...", 90, word="expect_tx complete_tx try_wait relaxed cluster shared::cluster")
+newer("mbarrier.op{.release.cta}{.space}.b64 d, [a], count", 90, op=_MBARRIER["op"], space=_MBARRIER["space"])
+newer("griddepcontrol ...", 90)
+newer("clusterlaunchcontrol ...", 100)

@@ -1,0 +1,1 @@
+"""Runs a program: memory, launches, scheduling and faults."""

@@ -1,0 +1,118 @@
+"""Turns the addresses of an access into host addresses, or into a fault."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.machine import host
+from ptxemu.numeric.arrays import Array
+from ptxemu.program import data
+
+if TYPE_CHECKING:
+    from ptxemu.machine.threads import Threads
+
+_SPACE_OF_WINDOW = {start >> card.WINDOW_BITS: space for space, start in card.WINDOWS.items()}
+_READ_ONLY = ("const", "param")
+
+
+def locate(threads: Threads, space: str, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
+    if space == "generic":
+        return _locate_generic(threads, addresses, size, writing, alignment)
+    access = f"a {'write' if writing else 'read'} of {size} byte{'s' * (size > 1)}"
+    if np.bitwise_or.reduce(addresses) % alignment:
+        at = int(np.argmax(addresses % alignment != 0))
+        place = _explain(threads, space, int(addresses[at]), at)[1]
+        raise threads.fault("misaligned", f"{access} needs a multiple of {alignment}, and is at {place}", at)
+    if space == "global":
+        located, bad = _locate_global(threads, addresses, size, writing)
+    else:
+        starts, limits = _extent(threads, space)
+        outside = (addresses >= limits) | (addresses + size > limits) | (writing and space in _READ_ONLY)
+        located, bad = addresses.view(np.int64) + starts, int(np.argmax(outside)) if outside.any() else None
+    if bad is None:
+        return located
+    address = int(addresses[bad])
+    kind, place = _explain(threads, space, address, bad)
+    region = threads.launch.instance.device.memory.region_at(address) if space == "global" else None
+    if writing and (space in _READ_ONLY or (region and not region.writable)):
+        kind = "read-only"
+    raise threads.fault(kind, f"{access} at {place}", bad)
+
+
+def space_of(address: int) -> str:
+    return _SPACE_OF_WINDOW.get(address >> card.WINDOW_BITS, "global")
+
+
+def _locate_generic(threads: Threads, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
+    located = np.empty(threads.count, np.int64)
+    windows = addresses >> card.WINDOW_BITS
+    remaining = np.ones(threads.count, bool)
+    while remaining.any():
+        first = int(addresses[np.argmax(remaining)])
+        space, same = space_of(first), windows == first >> card.WINDOW_BITS
+        inside = addresses[same] - card.WINDOWS[space]
+        located[same] = locate(threads.where(same), space, inside, size, writing, alignment)
+        remaining &= ~same
+    return located
+
+
+def _locate_global(threads: Threads, addresses: Array, size: int, writing: bool) -> tuple[Array, int | None]:
+    """The host addresses, or else the position of the first bad one. Most accesses stay in one region."""
+    memory = threads.launch.instance.device.memory
+    located = addresses.view(np.int64)
+    remaining: Array | None = None
+    first = 0
+    while True:
+        address = int(addresses[first])
+        region = memory.region_at(address)
+        if not region or address + size > region.start + region.size or (writing and not region.writable):
+            return located, first
+        offsets = addresses - region.start
+        if remaining is None and offsets.max() <= region.size - size:
+            return offsets.view(np.int64) + region.host, None
+        inside = offsets <= region.size - size
+        located = np.where(inside, offsets.view(np.int64) + region.host, located)
+        remaining = ~inside if remaining is None else remaining & ~inside
+        if not remaining.any():
+            return located, None
+        first = int(np.argmax(remaining))
+
+
+def _extent(threads: Threads, space: str) -> tuple[Array | int, Array | int]:
+    """Where each thread's view of a space starts in the host, and its size."""
+    batch, launch = threads.batch, threads.launch
+    if space == "shared":
+        return host.address_of(batch.shared) + threads.block * batch.shared.shape[1], launch.shared_size
+    if space == "local":
+        return host.address_of(batch.local) + threads.number * batch.local.shape[1], batch.stack_top[
+            threads.index
+        ]
+    bank = launch.instance.constants if space == "const" else launch.parameter_bytes
+    return host.address_of(bank), bank.size
+
+
+def _explain(threads: Threads, space: str, address: int, position: int) -> tuple[str, str]:
+    launch = threads.launch
+    if space == "global":
+        if (window := space_of(address)) != "global":
+            return (
+                "out of bounds",
+                f"{address:#x}, which is a generic address of {window} memory, not a global one",
+            )
+        return launch.instance.device.memory.explain(address)
+    size = np.broadcast_to(_extent(threads, space)[1], threads.count)[position]
+    starts = launch.kernel.shared_addresses if space == "shared" else {}
+    if space == "const":
+        starts = {
+            v: memory.offset for v, memory in launch.kernel.program.variables.items() if v.space == space
+        }
+    before = [variable for variable, start in starts.items() if start <= address]
+    place = f"offset {address} of {space} memory, which has {size} bytes"
+    if before:
+        variable = max(before, key=starts.__getitem__)
+        length = launch.dynamic_shared if variable.extern else data.size_of(variable)
+        place += f" (offset {address - starts[variable]} of {variable.name}, which has {length})"
+    return "out of bounds", place

@@ -1,0 +1,91 @@
+"""Turns Python arguments into a kernel's parameter bytes."""
+
+import numbers
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import numpy as np
+
+from ptxemu.errors import Fault
+from ptxemu.machine import host
+from ptxemu.machine.device import Device, Image
+from ptxemu.numeric.arrays import Array
+from ptxemu.program import data
+from ptxemu.program.kernel import Kernel
+from ptxemu.syntax import tree
+
+
+def pack(kernel: Kernel, values: Sequence[bytes]) -> bytes:
+    """Lays out one value for each parameter."""
+    packed = bytearray()
+    for slot, value in zip(kernel.parameters, values, strict=True):
+        packed += bytes(slot.offset - len(packed)) + value
+    return bytes(packed)
+
+
+def convert(kernel: Kernel, arguments: Sequence[object], device: Device, cleanup: ExitStack) -> bytes:
+    """Arrays and images stay on the device until `cleanup` closes."""
+    formals = kernel.routine.syntax.parameters
+    if len(arguments) != len(formals):
+        names = ", ".join(formal.name for formal in formals)
+        raise Fault(
+            f"{kernel.name}({names}) takes {len(formals)} arguments, not {len(arguments)}",
+            kind="bad argument",
+        )
+    values = []
+    mapped: dict[tuple[int, int], int] = {}
+    for index, (argument, formal) in enumerate(zip(arguments, formals, strict=True)):
+        name = f"argument {index} ({formal.name})"
+        try:
+            if isinstance(argument, np.ndarray | Image):
+                if data.size_of(formal) != 8 or data.element_type(formal).kind == "f":
+                    raise ValueError(
+                        f"is a buffer or image, but the parameter is {_spell(formal)}, not a pointer"
+                    )
+                argument = _place(argument, name, device, cleanup, mapped)
+            values.append(_by_value(argument, formal))
+        except ValueError as error:
+            raise Fault(f"{kernel.name}: {name} {error}", formal.line, "bad argument") from None
+    return pack(kernel, values)
+
+
+def _place(
+    argument: Array | Image, name: str, device: Device, cleanup: ExitStack, mapped: dict[tuple[int, int], int]
+) -> int:
+    if isinstance(argument, Image):
+        handle = device.add_image(argument)
+        cleanup.callback(device.images.pop, handle)
+        return handle
+    if argument.dtype.hasobject:
+        raise ValueError("holds Python objects")
+    if not (argument.flags.c_contiguous or argument.flags.f_contiguous):
+        raise ValueError("is not contiguous: pass np.ascontiguousarray() of it")
+    extent = host.address_of(argument), argument.nbytes
+    if extent not in mapped:  # the same array twice is the same pointer twice
+        mapped[extent] = device.memory.map(name, *extent, argument, argument.flags.writeable).start
+        cleanup.callback(device.memory.free, mapped[extent])
+    return mapped[extent]
+
+
+def _by_value(argument: object, formal: tree.Variable) -> bytes:
+    size, element = data.size_of(formal), data.element_type(formal)
+    is_scalar = size == element.size
+    if isinstance(argument, np.generic):
+        converts = is_scalar and element.kind == "f" and argument.dtype.kind != "f"
+        argument = argument.tobytes() if argument.nbytes == size and not converts else argument.item()
+    if isinstance(argument, bytes | bytearray | memoryview):
+        if len(bytes(argument)) != size:
+            raise ValueError(f"has {len(bytes(argument))} bytes, but the parameter has {size}")
+        return bytes(argument)
+    if isinstance(argument, numbers.Integral) and element.kind != "f":
+        if not -(1 << 8 * size) <= 2 * int(argument) < 2 << 8 * size:
+            raise ValueError(f"does not fit in {_spell(formal)}")
+        return (int(argument) % (1 << 8 * size)).to_bytes(size, "little")
+    if isinstance(argument, numbers.Real) and is_scalar and element.kind in "fb" and size in (2, 4, 8):
+        with np.errstate(over="ignore"):
+            return np.array(float(argument), f"f{size}").tobytes()
+    raise ValueError(f"is a {type(argument).__name__}, but the parameter is {_spell(formal)}")
+
+
+def _spell(formal: tree.Variable) -> str:
+    return f".{formal.type}" + "".join(f"[{length}]" for length in formal.dimensions)

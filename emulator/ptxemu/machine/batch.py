@@ -1,0 +1,100 @@
+"""The state of the blocks in flight. Thread t of the batch's block b is number b * threads_per_block + t."""
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.machine.launch import Launch
+from ptxemu.numeric.arrays import UNSIGNED, Array
+from ptxemu.program import data
+from ptxemu.program.ops import Register, Routine
+
+# A thread's state is in the top bits of its program counter, so the lowest counter is the one to run.
+YIELDED = 1 << 27
+"""It has looped for long enough, and lets the others run."""
+WAITING = 1 << 28
+"""For other lanes of its warp."""
+BLOCKED = 1 << 29
+"""Its warp has arrived at a barrier."""
+EXITED = 1 << 30
+PC_MASK = YIELDED - 1
+
+
+class Places(NamedTuple):
+    """Where each thread of a batch stands."""
+
+    number: Array
+    block: Array
+    thread: Array
+    warp: Array
+    """Counted over the whole batch."""
+    lane: Array
+
+
+class Arrival(NamedTuple):
+    """A warp that has reached a barrier."""
+
+    waiting: Array
+    """The numbers of its threads that wait there: none after `bar.arrive`."""
+    expected: int
+    """The thread count that it named, or 0 for the whole block."""
+
+
+class RegisterFile(dict[Register, Array]):
+    """Each register is a row of one buffer, with a value for every thread. All start as zero."""
+
+    def __init__(self, launch: Launch, threads: int) -> None:
+        self._offsets, self._threads = launch.kernel.register_offsets, threads
+        self.buffer = np.zeros(launch.kernel.register_bytes * threads, np.uint8)
+
+    def __missing__(self, register: Register) -> Array:
+        start = self._offsets[register] * self._threads
+        self[register] = np.ndarray(self._threads, UNSIGNED[register.type.width], self.buffer.data, start)
+        return self[register]
+
+
+class Batch:
+    def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
+        self.launch, self.first_block, self.blocks = launch, first_block, blocks
+        self.size = blocks * launch.threads_per_block
+        self.places = _places(blocks, launch.threads_per_block)
+        self.registers = RegisterFile(launch, self.size)
+        self.pc = np.full(self.size, launch.kernel.routine.entry.pc, np.uint32)
+        self.arrivals: dict[tuple[int, int], list[Arrival]] = {}
+        """By block and barrier."""
+        self.suspended: dict[tuple[Routine, int], dict[Register, Array]] = {}
+        """The registers of outer activations of recursive routines, by depth."""
+
+    @cached_property
+    def shared(self) -> Array:
+        return np.zeros((self.blocks, data.aligned(self.launch.shared_size, 16)), np.uint8)
+
+    @cached_property
+    def local(self) -> Array:
+        return np.zeros((self.size, data.aligned(self.launch.stack_size, 16)), np.uint8)
+
+    @cached_property
+    def stack_top(self) -> Array:
+        """Stacks grow upward from 0, where the kernel's own frame lies."""
+        return np.full(self.size, self.launch.kernel.routine.frame_size, np.uint64)
+
+    def lanes_by_warp(self, numbers: Array | slice) -> Array:
+        """For each warp, the mask of its lanes that are among these threads."""
+        bits = np.ldexp(1.0, self.places.lane[numbers].astype(np.int32))
+        warps = self.blocks * self.launch.warps_per_block
+        return np.bincount(self.places.warp[numbers], bits, warps).astype(np.uint32)
+
+
+@lru_cache(maxsize=16)
+def _places(blocks: int, threads_per_block: int) -> Places:
+    number = np.arange(blocks * threads_per_block)
+    block, thread = np.divmod(number, threads_per_block)
+    warp = block * -(-threads_per_block // card.WARP_SIZE) + thread // card.WARP_SIZE
+    places = Places(
+        number, block, thread.astype(np.uint32), warp, (thread % card.WARP_SIZE).astype(np.uint32)
+    )
+    for array in places:
+        array.flags.writeable = False
+    return places

@@ -1,0 +1,76 @@
+"""A device, and a module placed on it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.machine import host
+from ptxemu.machine.memory import GlobalMemory
+from ptxemu.program import data
+from ptxemu.program.module import Program
+from ptxemu.program.names import Entity, Memory
+from ptxemu.program.ops import Routine
+from ptxemu.syntax import tree
+
+
+class Image:
+    """A texture or surface."""
+
+
+@dataclass
+class Device:
+    """What outlives a launch."""
+
+    memory: GlobalMemory = field(default_factory=GlobalMemory)
+    images: dict[int, Image] = field(default_factory=dict)
+    stack_size: int = 64 << 10
+    """The bytes that a thread has for recursion and `alloca`."""
+    launches: int = 0
+    clock: int = 0
+    handles: int = 0
+
+    def add_image(self, image: Image) -> int:
+        self.handles += 1
+        self.images[self.handles] = image
+        return self.handles
+
+
+class Instance:
+    """A program with its own global and constant variables, and what its references are bound to."""
+
+    def __init__(self, program: Program, device: Device) -> None:
+        self.program, self.device = program, device
+        self.constants = np.zeros(program.constant_size, np.uint8)
+        self.references: dict[int, Image] = {}
+        self.globals = {
+            variable: device.memory.allocate(f"the variable {variable.name}", data.size_of(variable))
+            for variable in program.variables
+            if variable.space == "global"
+        }
+        for variable, values in program.initial.items():
+            start = self.host_address(variable)
+            for size in {initial.size for initial, _ in values}:
+                addresses = np.array([start + initial.offset for initial, _ in values])
+                bits = np.array(
+                    [self._bits(initial.value, target) % (1 << 64) for initial, target in values], np.uint64
+                )
+                host.MEMORY.write(addresses, bits.astype(f"u{min(size, 8)}"))
+
+    def host_address(self, variable: tree.Variable) -> int:
+        if variable in self.globals:
+            return self.globals[variable].host
+        return host.address_of(self.constants) + self.program.variables[variable].offset
+
+    def unload(self) -> None:
+        for region in self.globals.values():
+            self.device.memory.free(region.start)
+
+    def _bits(self, value: int | tree.AddressOf, target: Entity | None) -> int:
+        if isinstance(value, int):
+            return value
+        address = target.address if isinstance(target, Routine) else value.offset
+        if isinstance(target, Memory):
+            address += self.globals[target.variable].start if target.space == "global" else target.offset
+            address += card.WINDOWS[target.space] if value.generic else 0
+        return (address & value.mask) // (value.mask & -value.mask) if value.mask else address

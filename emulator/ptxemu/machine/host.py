@@ -1,0 +1,76 @@
+"""The host process: its memory by address, and its floating-point mode."""
+
+import ctypes
+import ctypes.util
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+
+from ptxemu.errors import Fault
+from ptxemu.numeric.arrays import UNSIGNED, Array
+
+_ORIGIN = 8  # NumPy takes no null pointer
+_SMALLEST = float.fromhex("0x1p-1074")
+_HALF_ULP = float.fromhex("0x1p-53")
+
+
+class _Everything:
+    """All of the process's memory, so that one gather serves every space. Callers check addresses first."""
+
+    def __init__(self) -> None:
+        layout = {"version": 3, "data": (_ORIGIN, False), "shape": (1 << 57,), "strides": (1,)}
+        self._views = {
+            width: np.asarray(SimpleNamespace(__array_interface__=layout | {"typestr": UNSIGNED[width].str}))
+            for width in (8, 16, 32, 64)
+        }
+
+    def read(self, addresses: Array, width: int, offset: int = 0) -> Array:
+        return self._views[width][addresses + (offset - _ORIGIN)]  # type: ignore[no-any-return]
+
+    def write(self, addresses: Array, values: Array, offset: int = 0) -> None:
+        """Where an address repeats, the last value stays."""
+        self._views[8 * values.itemsize][addresses + (offset - _ORIGIN)] = values
+
+
+MEMORY = _Everything()
+
+
+def address_of(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+@contextmanager
+def ieee_floats() -> Iterator[None]:
+    """Rounds to nearest and keeps subnormals, even where a -ffast-math library has changed the thread's mode."""
+    if _is_ieee():
+        yield
+        return
+    saved = ctypes.create_string_buffer(128)
+    _libm().fegetenv(saved)
+    _libm().fesetenv(ctypes.c_void_p(-1))  # FE_DFL_ENV
+    try:
+        if not _is_ieee():
+            raise _cannot_reset()
+        yield
+    finally:
+        _libm().fesetenv(saved)
+
+
+def _is_ieee() -> bool:
+    return _SMALLEST * 2 > 0 and 1 + _HALF_ULP == 1 and 1 + 1.5 * _HALF_ULP > 1
+
+
+@cache
+def _libm() -> ctypes.CDLL:
+    if sys.platform != "linux":
+        raise _cannot_reset()
+    return ctypes.CDLL(ctypes.util.find_library("m"))
+
+
+def _cannot_reset() -> Fault:
+    reason = "this thread flushes subnormals or rounds oddly, as after loading a -ffast-math library"
+    return Fault(f"{reason}, and its mode cannot be reset", kind="host")

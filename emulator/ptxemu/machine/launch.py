@@ -1,0 +1,74 @@
+"""One launch: its geometry and parameters, checked against the card's limits."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.errors import Fault
+from ptxemu.machine.device import Instance
+from ptxemu.program.kernel import Kernel
+from ptxemu.syntax import tree
+
+Dimensions = tuple[int, int, int]
+
+
+@dataclass(eq=False)
+class Launch:
+    instance: Instance
+    kernel: Kernel
+    grid: Dimensions
+    block: Dimensions
+    dynamic_shared: int
+    parameters: bytes
+    cooperative: bool = False
+    """All blocks are resident at once."""
+    timeout: float | None = None
+    environment: dict[int, int] = field(default_factory=dict)
+    """The %envreg registers that are not zero."""
+
+    def __post_init__(self) -> None:
+        self.threads_per_block = math.prod(self.block)
+        self.warps_per_block = -(-self.threads_per_block // card.WARP_SIZE)
+        self.blocks = math.prod(self.grid)
+        self.shared_size = self.kernel.dynamic_shared_start + self.dynamic_shared
+        self.stack_size = self.kernel.static_stack + self.kernel.stack_grows * self.instance.device.stack_size
+        self.parameter_bytes = np.frombuffer(self.parameters, np.uint8)
+        self._started = time.monotonic()
+        if reason := self._objection():
+            raise Fault(f"cannot launch {self.kernel.name}: {reason}", kind="bad launch")
+        self.instance.device.launches += 1
+        self.number = self.instance.device.launches
+
+    def address_of(self, variable: tree.Variable) -> int:
+        if variable.space == "shared":
+            return self.kernel.shared_addresses[variable]
+        return self.instance.globals[variable].start
+
+    def out_of_time(self) -> bool:
+        return self.timeout is not None and time.monotonic() - self._started > self.timeout
+
+    def _objection(self) -> str | None:
+        for name, sizes, limits in (
+            ("grid", self.grid, card.MAX_GRID),
+            ("block", self.block, card.MAX_BLOCK),
+        ):
+            if not all(1 <= size <= limit for size, limit in zip(sizes, limits, strict=True)):
+                return f"the {name} is {sizes}, and must lie between (1, 1, 1) and {limits}"
+        directives = self.kernel.routine.syntax.directives
+        most = min(card.MAX_THREADS, math.prod(directives.get(".maxntid", [card.MAX_THREADS])))
+        if self.threads_per_block > most:
+            return f"the block has {self.threads_per_block} threads, and the limit is {most}"
+        required = (*directives.get(".reqntid", self.block), 1, 1)[:3]
+        if self.block != required:
+            return f"the block is {self.block}, and .reqntid demands {required}"
+        if self.dynamic_shared < 0 or self.shared_size > card.MAX_SHARED:
+            room = card.MAX_SHARED - self.kernel.dynamic_shared_start
+            return f"dynamic shared memory is {self.dynamic_shared} bytes, and must lie between 0 and {room}"
+        if self.cooperative and self.blocks > (
+            resident := card.resident_blocks(self.threads_per_block, self.shared_size)
+        ):
+            return f"a cooperative launch of {self.blocks} blocks does not fit: the card holds {resident}"
+        return None

@@ -1,0 +1,116 @@
+"""Calls, returns and the stack.
+
+A routine's registers are its own. Only when a thread enters one that it is in already are they set aside.
+"""
+
+import numpy as np
+
+from ptxemu.machine.execute import read_each
+from ptxemu.machine.runtime import FUNCTIONS
+from ptxemu.machine.threads import Threads
+from ptxemu.numeric.arrays import Array
+from ptxemu.program.ops import Call, FrameSlot, Place, Routine, Source
+
+_SMALLEST_FRAME = 16  # so that endless recursion overflows
+
+
+def allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
+    """Takes bytes from the top of each thread's stack, and returns their local address."""
+    tops = threads.batch.stack_top
+    start = (tops[threads.index] + (alignment - 1)) // alignment * alignment
+    limit = threads.launch.stack_size
+    if (overflow := (np.asarray(size) > limit) | (start + size > limit)).any():
+        raise threads.fault("stack overflow", f"a thread's stack has {limit} bytes", int(np.argmax(overflow)))
+    tops[threads.index] = start + size
+    return start  # type: ignore[no-any-return]
+
+
+def enter(threads: Threads, call: Call, callee: Routine) -> int:
+    """Returns where the threads go next."""
+    caller, registers = threads.op.routine, threads.batch.registers
+    arguments = [_fetch(threads, caller, argument) for argument in call.arguments]
+    if callee.syntax.body is None:
+        if callee.name not in FUNCTIONS:
+            raise threads.fault(
+                "undefined function", f"{callee.name} is declared, but not defined in this module"
+            )
+        for place, result in zip(call.results, FUNCTIONS[callee.name](threads, *arguments), strict=False):
+            _put(threads, caller, place, as_bytes(result))
+        return threads.pc + 1
+    stack_before = threads.batch.stack_top[threads.index].copy()
+    frame = allocate(threads, max(callee.frame_size, _SMALLEST_FRAME), callee.frame_alignment)
+    _swap_activation(threads, callee, saving=True)
+    registers[callee.activations][threads.index] += 1
+    registers[callee.frame][threads.index] = frame
+    registers[callee.caller_stack][threads.index] = stack_before
+    registers[callee.return_pc][threads.index] = threads.pc + 1
+    for place, argument in zip(callee.parameters, arguments, strict=False):
+        _put(threads, callee, place, argument)
+    return callee.entry.pc
+
+
+def leave(threads: Threads) -> Array:
+    """Returns where each thread goes next."""
+    callee, registers = threads.op.routine, threads.batch.registers
+    results = [_fetch(threads, callee, place) for place in callee.returns]
+    return_pc = registers[callee.return_pc][threads.index].copy()
+    threads.batch.stack_top[threads.index] = registers[callee.caller_stack][threads.index]
+    registers[callee.activations][threads.index] -= 1
+    _swap_activation(threads, callee, saving=False)
+    for pc in np.unique(return_pc).tolist() if results else ():
+        op, there = threads.launch.kernel.program.ops[pc - 1], return_pc == pc
+        call = op.links["call"]
+        assert isinstance(call, Call)
+        for place, result in zip(call.results, results, strict=False):
+            _put(threads.where(there), op.routine, place, result[there])
+    return return_pc
+
+
+def as_bytes(values: Array) -> Array:
+    """A row of bytes for each thread: the shape in which arguments and results are passed."""
+    return np.ascontiguousarray(values).view(np.uint8).reshape(len(values), -1)
+
+
+def _swap_activation(threads: Threads, routine: Routine, saving: bool) -> None:
+    batch = threads.batch
+    depths = batch.registers[routine.activations][threads.index]
+    for depth in np.unique(depths[depths > 0]).tolist():
+        numbers = threads.number[depths == depth]
+        saved = batch.suspended.setdefault((routine, depth), {})
+        for register in routine.registers:
+            live = batch.registers[register]
+            if register not in saved:
+                saved[register] = np.empty_like(live)
+            source, destination = (live, saved[register]) if saving else (saved[register], live)
+            destination[numbers] = source[numbers]
+
+
+def _fetch(threads: Threads, routine: Routine, place: Place | Source) -> Array:
+    if isinstance(place, Source):
+        return as_bytes(read_each(threads, place))
+    if isinstance(place, FrameSlot):
+        return threads.batch.local[_in_frame(threads, routine, place.offset, place.size)]  # type: ignore[no-any-return]
+    return np.hstack([as_bytes(threads.batch.registers[register][threads.index]) for register in place])
+
+
+def _put(threads: Threads, routine: Routine, place: Place, data: Array) -> None:
+    if isinstance(place, FrameSlot):
+        size = min(place.size, data.shape[1])
+        threads.batch.local[_in_frame(threads, routine, place.offset, size)] = data[:, :size]
+        return
+    for index, register in enumerate(place):
+        row, size = threads.batch.registers[register], register.type.size
+        if (index + 1) * size > data.shape[1]:
+            raise threads.fault(
+                "illegal instruction", "the function called does not match the call's prototype"
+            )
+        row[threads.index] = np.ascontiguousarray(data[:, index * size : (index + 1) * size]).view(row.dtype)[
+            :, 0
+        ]
+
+
+def _in_frame(threads: Threads, routine: Routine, offset: int, size: int) -> tuple[Array, Array]:
+    columns = np.arange(offset, offset + size, dtype=np.uint64)[None]
+    if not routine.syntax.is_kernel:
+        columns = columns + threads.batch.registers[routine.frame][threads.index][:, None]
+    return threads.number[:, None], columns

@@ -1,0 +1,137 @@
+"""The threads that execute one instruction together, and all that it may do with them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.errors import Fault
+from ptxemu.machine import addressing, host
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.device import Image
+from ptxemu.numeric.arrays import Array
+from ptxemu.program.ops import Op
+from ptxemu.syntax.instructions import spell
+
+
+class Threads:
+    """Some threads of a batch, in ascending order. Arrays here have one value for each of them."""
+
+    op: Op
+    """The instruction in hand. The scheduler sets it, and `pc`."""
+    pc: int
+
+    def __init__(self, batch: Batch, numbers: Array | None = None) -> None:
+        self.batch, self.launch = batch, batch.launch
+        self.count = batch.size if numbers is None else len(numbers)
+        self.index: Array | slice = slice(None) if numbers is None or self.count == batch.size else numbers
+
+    def where(self, mask: Array) -> Threads:
+        if mask.all():
+            return self
+        some = Threads(self.batch, self.number[np.broadcast_to(mask, self.count)])
+        some.op, some.pc = self.op, self.pc
+        return some
+
+    @cached_property
+    def number(self) -> Array:
+        return self.batch.places.number[self.index]
+
+    @cached_property
+    def block(self) -> Array:
+        """Within the batch."""
+        return self.batch.places.block[self.index]
+
+    @cached_property
+    def thread(self) -> Array:
+        """Within the block."""
+        return self.batch.places.thread[self.index]
+
+    @cached_property
+    def warp(self) -> Array:
+        """Within the batch."""
+        return self.batch.places.warp[self.index]
+
+    @cached_property
+    def lane(self) -> Array:
+        return self.batch.places.lane[self.index]
+
+    # Across a warp
+
+    @cached_property
+    def present(self) -> Array:
+        """The mask of the lanes of each thread's warp that are among these threads."""
+        return self.batch.lanes_by_warp(self.index)[self.warp]  # type: ignore[no-any-return]
+
+    @cached_property
+    def row(self) -> Array:
+        """Which row of `by_warp` each thread is in."""
+        return np.concatenate(([0], np.cumsum(self.warp[1:] != self.warp[:-1])))
+
+    @cached_property
+    def _warps(self) -> int:
+        return int(self.row[-1]) + 1
+
+    def by_warp(self, values: Array) -> Array:
+        """A row for each warp with a thread here, and a column for each lane. Absent lanes hold zero."""
+        if self.count == self._warps * card.WARP_SIZE:
+            return values.reshape(self._warps, card.WARP_SIZE)
+        dense = np.zeros((self._warps, card.WARP_SIZE), values.dtype)
+        dense[self.row, self.lane] = values
+        return dense
+
+    def from_warp(self, dense: Array) -> Array:
+        if self.count == self._warps * card.WARP_SIZE:
+            return dense.reshape(self.count)
+        return dense[self.row, self.lane]  # type: ignore[no-any-return]
+
+    # Memory
+
+    def locate(self, space: str, addresses: Array, size: int, writing: bool, alignment: int = 0) -> Array:
+        """The host addresses of accesses of `size` bytes, once they are known to be legal."""
+        return addressing.locate(
+            self, space, addresses.astype(np.uint64, copy=False), size, writing, alignment or size
+        )
+
+    def load(self, space: str, addresses: Array, width: int, count: int = 1) -> list[Array]:
+        located = self.locate(space, addresses, count * width // 8, writing=False)
+        return [host.MEMORY.read(located, width, index * width // 8) for index in range(count)]
+
+    def store(self, space: str, addresses: Array, values: Sequence[Array]) -> None:
+        size = values[0].itemsize
+        located = self.locate(space, addresses, len(values) * size, writing=True)
+        for index, value in enumerate(values):
+            host.MEMORY.write(located, value, index * size)
+
+    def image(self, handle: int) -> Image | None:
+        instance = self.launch.instance
+        return instance.references.get(handle) or instance.device.images.get(handle)
+
+    # Faults
+
+    def name(self, position: int = 0) -> str:
+        """Of the thread at this position."""
+        block = self.batch.first_block + int(self.block[position])
+        thread = int(self.thread[position])
+        return f"thread {_coordinates(thread, self.launch.block)} of block {_coordinates(block, self.launch.grid)}"
+
+    def fault(self, kind: str, reason: str, position: int = 0) -> Fault:
+        """To be raised for the thread at this position."""
+        statement = self.op.syntax
+        lines = [
+            f"{kind}: {reason}",
+            f"  at {spell(statement)}",
+            f"  in {self.op.routine.name}, {self.name(position)}",
+        ]
+        if source := statement.position:
+            lines.append(
+                f"  from {self.launch.kernel.program.files.get(source.file, 'an unnamed file')}:{source.line}"
+            )
+        return Fault("\n".join(lines), statement.line, kind)
+
+
+def _coordinates(index: int, sizes: tuple[int, int, int]) -> tuple[int, int, int]:
+    return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])

@@ -1,0 +1,87 @@
+"""Sizes, alignments and initial bytes of variables."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxemu.errors import Refused
+from ptxemu.syntax import tree
+from ptxemu.syntax.types import TYPES, Type
+
+_HANDLE = TYPES["b64"]
+
+
+class Initial(NamedTuple):
+    """One element's initial value. An address is filled in when the module is placed on a device."""
+
+    offset: int
+    size: int
+    value: int | tree.AddressOf
+
+
+def element_type(variable: tree.Variable) -> Type:
+    return TYPES.get(variable.type, _HANDLE)
+
+
+def element_size(variable: tree.Variable) -> int:
+    return element_type(variable).size * variable.vector
+
+
+def alignment_of(variable: tree.Variable) -> int:
+    return max(variable.alignment or 1, element_size(variable))
+
+
+def size_of(variable: tree.Variable) -> int:
+    return element_size(variable) * math.prod(_lengths(variable))
+
+
+def aligned(offset: int, alignment: int) -> int:
+    return offset + -offset % alignment
+
+
+def constant_bits(value: tree.Integer | tree.Float, wanted: Type) -> int | None:
+    """The bits of a constant as an operand or element of the wanted type, or None if it cannot be one."""
+    if isinstance(value, tree.Integer):
+        if wanted.kind == "f":
+            return None
+        return int(value.value != 0) if wanted.kind == "p" else value.value % (1 << wanted.width)
+    if wanted.name not in ("f32", "f64", "b32", "b64"):
+        return None
+    if value.width == wanted.width:
+        return value.bits
+    with np.errstate(all="ignore"):
+        number = np.array(value.bits, f"u{value.width // 8}").view(f"f{value.width // 8}")
+        return int(number.astype(f"f{wanted.size}").view(f"u{wanted.size}"))
+
+
+def initial_values(variable: tree.Variable) -> list[Initial]:
+    if variable.initialiser is None:
+        return []
+    if variable.space not in ("global", "const") or variable.extern:
+        raise Refused(f"{variable.name} cannot have an initialiser in .{variable.space}", variable.line)
+    shape = _lengths(variable) + ((variable.vector,) if variable.vector > 1 else ())
+    return list(_flatten(variable, variable.initialiser, shape, 0))
+
+
+def _lengths(variable: tree.Variable) -> tuple[int, ...]:
+    implied = len(variable.initialiser) if isinstance(variable.initialiser, list) else 0
+    return tuple(implied if length is None else length for length in variable.dimensions)
+
+
+def _flatten(
+    variable: tree.Variable, value: tree.Initialiser, shape: tuple[int, ...], at: int
+) -> Iterator[Initial]:
+    element = element_type(variable)
+    if isinstance(value, list) and shape and len(value) <= shape[0]:
+        stride = element.size * math.prod(shape[1:])
+        for index, item in enumerate(value):
+            yield from _flatten(variable, item, shape[1:], at + index * stride)
+    elif isinstance(value, list) or shape:
+        raise Refused(f"the initialiser of {variable.name} does not have its shape", variable.line)
+    else:
+        bits = value if isinstance(value, tree.AddressOf) else constant_bits(value, element)
+        if bits is None:
+            raise Refused(f"the initialiser of {variable.name} is not of type {element}", variable.line)
+        yield Initial(at, element.size, bits)

@@ -1,0 +1,83 @@
+"""What one kernel needs, with all that it may call."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ptxemu import card
+from ptxemu.errors import Refused
+from ptxemu.program import data
+from ptxemu.program.module import Program, callees_first
+from ptxemu.program.ops import CARRY, FrameSlot, Register, Routine
+from ptxemu.syntax import tree
+
+
+@dataclass(eq=False)
+class Kernel:
+    program: Program
+    routine: Routine
+    routines: list[Routine]
+    parameters: list[FrameSlot]
+    register_offsets: dict[Register, int]
+    """The bytes of one thread's registers that come before each. The widest come first, for alignment."""
+    register_bytes: int
+    shared_addresses: dict[tree.Variable, int]
+    static_shared: int
+    dynamic_shared_start: int
+    static_stack: int
+    stack_grows: bool
+    """It recurses or allocates, so no bound on its stack is known."""
+    communicates: bool
+
+    @property
+    def name(self) -> str:
+        return self.routine.name
+
+
+@lru_cache(maxsize=1024)
+def kernel_of(program: Program, name: str) -> Kernel:
+    routine = program.kernels[name]
+    routines = callees_first([routine], program.addressed.values())
+    registers = sorted((CARRY, *(r for each in routines for r in each.registers)), key=lambda r: -r.type.size)
+    offsets, register_bytes = {}, 0
+    for register in registers:
+        offsets[register] = register_bytes
+        register_bytes += register.type.size
+    addresses, static_shared, dynamic_start = _lay_out_shared(routines)
+    position = {each: index for index, each in enumerate(routines)}
+    recurses = any(
+        each.calls_indirectly or any(position[callee] >= position[each] for callee in each.callees)
+        for each in routines
+    )
+    return Kernel(
+        program,
+        routine,
+        routines,
+        [slot for slot in routine.parameters if isinstance(slot, FrameSlot)],
+        offsets,
+        register_bytes,
+        addresses,
+        static_shared,
+        dynamic_start,
+        static_stack=routine.frame_size
+        + sum(each.frame_size + 2 * each.frame_alignment for each in routines[:-1]),
+        stack_grows=recurses or any(op.form.opcode == "alloca" for each in routines for op in each.ops),
+        communicates=any(op.communicates for each in routines for op in each.ops),
+    )
+
+
+def _lay_out_shared(routines: list[Routine]) -> tuple[dict[tree.Variable, int], int, int]:
+    """Static variables come first. Every .extern array starts where dynamic shared memory does."""
+    used = {variable: None for each in routines for variable in each.variables if variable.space == "shared"}
+    addresses, end = {}, 0
+    for variable in sorted(used, key=lambda variable: variable.line):
+        if not variable.extern:
+            addresses[variable] = data.aligned(end, data.alignment_of(variable))
+            end = addresses[variable] + data.size_of(variable)
+            if end > card.MAX_STATIC_SHARED:
+                reason = (
+                    f"{variable.name} takes shared memory past its limit of {card.MAX_STATIC_SHARED:,} bytes"
+                )
+                raise Refused(reason, variable.line)
+    dynamic = [variable for variable in used if variable.extern]
+    start = data.aligned(end, max([16, *map(data.alignment_of, dynamic)])) if dynamic else end
+    return addresses | dict.fromkeys(dynamic, start), end, start

@@ -1,0 +1,118 @@
+"""A validated program: what the engines run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ptxemu.isa.form import Form
+from ptxemu.isa.notation import Definition
+from ptxemu.syntax import tree
+from ptxemu.syntax.types import TYPES, Type
+
+
+@dataclass(eq=False, slots=True)
+class Register:
+    """At most 64 bits. Each half of a b128, and each element of a vector, is a register of its own."""
+
+    name: str
+    type: Type
+
+
+CARRY = Register("the carry flag", TYPES["pred"])
+
+
+class Special(NamedTuple):
+    """A special register such as `%tid`, and which of x, y, z and w."""
+
+    name: str
+    axis: int = 0
+
+
+class Source(NamedTuple):
+    """`base + offset`, added at the base's width and then cut or zero-extended to `width`.
+
+    A variable stands for its address, which is known at launch. Without a base, the offset is a constant.
+    """
+
+    base: Register | Special | tree.Variable | None
+    width: int
+    offset: int = 0
+    inverted: bool = False
+    scaled: tuple[Register, int] | None = None
+    """An array's index and its element size, whose product is added last."""
+
+
+class Destination(NamedTuple):
+    register: Register | None
+    """None for the sink `_`."""
+    type: Type
+    """Says how a result is extended to a wider register."""
+
+
+@dataclass(eq=False, slots=True)
+class Label:
+    pc: int = 0
+
+
+class FrameSlot(NamedTuple):
+    """A .local or .param variable: bytes in the stack frame of its routine."""
+
+    offset: int
+    size: int
+
+
+@dataclass(eq=False)
+class Routine:
+    """A kernel or function."""
+
+    syntax: tree.Function
+    address: int
+    """What `mov` gives for its name."""
+    ops: list[Op] = field(default_factory=list)
+    entry: Label = field(default_factory=Label)
+    labels: list[Label] = field(default_factory=list)
+    registers: list[Register] = field(default_factory=list)
+    parameters: list[Place] = field(default_factory=list)
+    returns: list[Place] = field(default_factory=list)
+    frame_size: int = 0
+    frame_alignment: int = 16
+    variables: dict[tree.Variable, None] = field(default_factory=dict)
+    """The shared and global variables that it names, in order."""
+    callees: dict[Routine, None] = field(default_factory=dict)
+    calls_indirectly: bool = False
+    frame: Register = field(default_factory=lambda: Register("the frame address", TYPES["u64"]))
+    return_pc: Register = field(default_factory=lambda: Register("the return address", TYPES["u32"]))
+    caller_stack: Register = field(default_factory=lambda: Register("the caller's stack", TYPES["u64"]))
+    activations: Register = field(default_factory=lambda: Register("the calls in progress", TYPES["u32"]))
+
+    @property
+    def name(self) -> str:
+        return self.syntax.name
+
+
+Place = FrameSlot | tuple[Register, ...]
+"""Where a parameter or a result is kept."""
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    callee: Routine | Source
+    arguments: list[Place | Source]
+    results: list[Place]
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    """One instruction, bound to its operands."""
+
+    definition: Definition
+    form: Form
+    sources: dict[str, Source | list[Source]]
+    destinations: list[Destination | list[Destination]]
+    links: dict[str, Label | list[Label] | Call]
+    """Operands that name code. They reach the meaning as they are."""
+    guard: Source | None
+    communicates: bool
+    routine: Routine
+    syntax: tree.Instruction

@@ -1,0 +1,57 @@
+"""The emulator accepts what ptxas accepts for sm_86, and refuses the rest at the right line."""
+
+import pytest
+
+import ptxemu
+from ptxconform import census
+
+FAMILIES = sorted({row.family for row in census.rows()})
+VERSIONS = "7.1 7.2 7.3 7.4 7.5 7.6 7.7 7.8 8.0 8.1 8.2 8.3 8.4 8.5".split()
+TARGETS = [20, 30, 32, 35, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86]
+
+
+def refusal(*examples, version="9.0", target=86):
+    """The error, with its line counted from the first example's."""
+    ptx, line = census.wrap(*examples)
+    try:
+        ptxemu.load(ptx.replace(".version 9.0", f".version {version}").replace("sm_86", f"sm_{target}"))
+    except ptxemu.Refused as error:
+        return error.line - line, error.reason
+    return None
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_row_loads_at_its_lowest_version_and_oldest_target(family):
+    groups = {}
+    for row in census.rows():
+        if row.family == family:
+            groups.setdefault((row.version, row.oldest_target), []).append(row.example)
+    outcomes = [
+        refusal(*examples, version=version, target=target) for (version, target), examples in groups.items()
+    ]
+    assert [why for why in outcomes if why] == []
+
+
+@pytest.mark.parametrize("every", [17, pytest.param(1, marks=pytest.mark.slow)])
+def test_no_row_loads_earlier(every):
+    wrong = []
+    for row in census.rows()[::every]:
+        for older in TARGETS[: TARGETS.index(row.oldest_target)][-1:]:
+            if not refusal(row.example, target=older):
+                wrong.append((row.example, f"loads for sm_{older}"))
+        for earlier in VERSIONS[: VERSIONS.index(row.version)][-1:]:
+            if not refusal(row.example, version=earlier):
+                wrong.append((row.example, f"loads at {earlier}"))
+    assert wrong == []
+
+
+def test_near_misses_are_refused_at_their_own_line():
+    outcomes = {miss.example: refusal(miss.example) for miss in census.near_misses()}
+    assert {example: why for example, why in outcomes.items() if not why or why[0] != 0} == {}
+
+
+def test_forms_of_newer_targets_name_the_target():
+    newer = [miss for miss in census.near_misses() if miss.reason == "newer-target"]
+    assert [
+        (miss.example, why) for miss in newer if "needs sm_" not in (why := refusal(miss.example))[1]
+    ] == []
