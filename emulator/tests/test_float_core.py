@@ -20,7 +20,7 @@ OPERATIONS = {
 
 
 def awkward(format, count, seed):
-    """Short and nearly full fractions make ties, and the exponents crowd around 1 and both ends of the range."""
+    """Short and nearly full fractions make ties. Exponents crowd around 1 and both ends of the range."""
     random = np.random.default_rng(seed)
     top, full = 2 * format.bias + 1, (1 << format.fraction_bits) - 1
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from scalar_support import module, run
 
 import ptxemu
+from scalar_support import module, run
 
 H2, H3 = "%h0, %h1, %h2", "%h0, %h1, %h2, %h3"
 R1, R2, R3 = "%r0, %r1", "%r0, %r1, %r2", "%r0, %r1, %r2, %r3"

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 import pytest
-from scalar_support import run
 
 import ptxemu
 from ptxemu.isa import matching
 from ptxemu.numeric import sfu, sfu_fit, sfu_rows
 from ptxemu.numeric.arrays import ArrayLanes, array_of
+from scalar_support import run
 
 ONE, TWO, FOUR = 0x3F800000, 0x40000000, 0x40800000
 
@@ -85,7 +85,7 @@ def test_published_sha256_digests(measured_rows, name, digest):
 
 
 def fnv(rows):
-    """Of each row of whole values. The hashes below are an RTX 3060's, published by pantheongpu/pantheonsim."""
+    """Hashes each row. The expected hashes are an RTX 3060's, published by pantheongpu/pantheonsim."""
     hashes = np.full(len(rows), 0xCBF29CE484222325, np.uint64)
     for column in rows.T:
         hashes = (hashes ^ column) * np.uint64(0x100000001B3)

@@ -15,8 +15,8 @@ from ptxemu.numeric.sfu_fit import OFFSET_BITS, POINT, TANH_FIRST_BINADE, TANH_R
 from ptxemu.numeric.sfu_rows import fingerprint, measured_functions
 
 __all__ = [
-    "F64_HIGH", "cos", "ex2", "fingerprint", "lg2", "measured_functions", "rcp", "rsqrt", "sin", "sqrt", "square",
-    "tanh",
+    "F64_HIGH", "cos", "ex2", "fingerprint", "lg2", "measured_functions", "rcp", "rsqrt", "sin",
+    "sqrt", "square", "tanh",
 ]  # fmt: skip
 
 F64_HIGH = Format("the high word of f64", 32, 11, 20)
