@@ -8,6 +8,7 @@ import pytest
 from ptxconform import census, oracle
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import Certainty
+from ptxconform.model.table import Table
 from ptxconform.oracle.floats import F16, F32, F64
 from ptxconform.probes import elementwise, probes_of
 from scalar_answers import allows, answers_of, bits_of, evaluate
@@ -90,6 +91,7 @@ def test_ties_to_even_in_tf32_is_not_a_form_of_sm_86():
         ("min.bf16", 3),
         ("fns.b32", 2),
         ("subc.u32", 2),
+        ("isspacep.global", 2),
     ],
 )
 def test_inputs_separate_every_pair_of_rivals(form, rivals):
@@ -120,6 +122,15 @@ def test_a_relative_bound():
 def test_a_zero_divisor_allows_anything():
     answer = evaluate("rem.s32", 5, 0)
     assert (answer.bits, answer.terms.anything) == (0xFFFFFFFF, True)
+
+
+def test_a_subtraction_after_an_addition_borrows_when_nothing_was_carried():
+    _, mixed = probes_of("subc.cc.u32")
+    inputs = Table.of(mixed.inputs.layout, {"a": [5], "b": [5], "carry": [0]})
+    answers = answers_of(replace(mixed, inputs=inputs))
+    assert answers["d"][0].values == (0xFFFFFFFF, 0)
+    assert answers["d"][0].terms.columns[1] == "manual"
+    assert answers["carry_out"] == [0]
 
 
 def told_apart(form, other):
