@@ -36,7 +36,7 @@ def branch_indexed(threads: Threads, form: Form, index: Array, targets: list[Lab
         raise threads.fault(
             "illegal instruction", f"index {index[at]} is past the {len(targets)} targets", at
         )
-    return np.array([target.pc for target in targets])[index]  # type: ignore[no-any-return]
+    return np.array([target.pc for target in targets])[index]
 
 
 @control("call{.uni} ...")

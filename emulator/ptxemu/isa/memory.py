@@ -6,12 +6,13 @@ cache, so hints about one have no effect.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ptxemu.isa.form import Form
-from ptxemu.isa.notation import Since, effect, newer, pure
+from ptxemu.isa.notation import Meaning, Since, effect, newer, pure
 from ptxemu.machine import host
 from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.lanes import Lanes
@@ -76,7 +77,7 @@ _ACCESS: dict[str, Any] = {
 }
 
 
-def _declare(pattern: str, **keywords: Any) -> Any:
+def _declare(pattern: str, **keywords: Any) -> Callable[[Meaning], Meaning]:
     """Declares the pattern, and also its twin that takes a cache policy where it has a place `%` for one."""
     plain = effect(pattern.replace("%", ""), **_ACCESS | keywords)
     hinted = effect(pattern.replace("%", ".L2::cache_hint") + ", policy:b64", **_ACCESS | keywords)
@@ -125,13 +126,15 @@ _COPY = "cp.async.cop.dst.global%{.prefetch} [to:shared], [source:global], #size
 _COPY_OPTIONS: dict[str, Any] = {
     "cop": "ca cg",
     "dst": _SHARED,
-    "since": Since(7.0, 80),
     "check": _check_copy,
+    "wider": False,
+    "needs": _NEEDS | {"shared::cta": Since()},  # ptxas lets this one through at any version
 }
 
 
-@_declare(_COPY + "{, available:u32}", **_COPY_OPTIONS, wider=False)
-@_declare(_COPY + ", ignore:pred", **_COPY_OPTIONS | {"since": Since(7.5, 80)})
+# A constant could pass for a predicate, so the size is declared, and tried, first.
+@_declare(_COPY + ", ignore:pred", since=Since(7.5, 80), **_COPY_OPTIONS)
+@_declare(_COPY + "{, available:u32}", since=Since(7.0, 80), **_COPY_OPTIONS)
 def copy_async(
     threads: Threads,
     form: Form,

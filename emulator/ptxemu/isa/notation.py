@@ -84,6 +84,10 @@ class Definition:
     """The operands that need braces even around one element."""
     padded: str = ""
     """The vectors that may have 2 or 4 elements where fewer would do."""
+    no_constants: str = ""
+    """The sources that must be registers."""
+    loose_floats: bool = False
+    """An .f32 operand may be an integer register."""
     references: str = "texref samplerref surfref"
     """The opaque types whose variables may stand for a handle."""
     reads_carry: bool = False

@@ -117,7 +117,7 @@ def arrive_after_copies(threads: Threads, form: Form, a: Array) -> None:
 @effect("mbarrier.test_wait.parity{.acquire.cta}{.space}.b64 p:pred, [a], state:u32", **_MBARRIER)
 def test_wait(threads: Threads, form: Form, a: Array, state: Array) -> Array:
     (word,) = threads.load(form.space, _in_shared(threads, form, a), 64)
-    return np.not_equal(word >> _PHASE, state & 1 if "parity" in form else state >> _PHASE)  # type: ignore[no-any-return]
+    return np.not_equal(word >> _PHASE, state & 1 if "parity" in form else state >> _PHASE)
 
 
 @pure("mbarrier.pending_count.b64 d:u32, state", since=Since(7.0, 80))

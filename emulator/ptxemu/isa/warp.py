@@ -27,12 +27,8 @@ def shuffle(
     """A lane that is not here gives 0."""
     lane, b, clamp, segment = (value.view(np.int32) & 31 for value in (threads.lane, b, c, c >> 8))
     last = (lane & segment) | (clamp & ~segment)
-    source = {
-        "up": lambda: lane - b,
-        "down": lambda: lane + b,
-        "bfly": lambda: lane ^ b,
-        "idx": lambda: (lane & segment) | (b & ~segment),
-    }[form["mode"]]()
+    indexed = (lane & segment) | (b & ~segment)
+    source = {"up": lane - b, "down": lane + b, "bfly": lane ^ b, "idx": indexed}[form["mode"]]
     in_range = source >= last if "up" in form else source <= last
     return threads.by_warp(a)[threads.row, np.where(in_range, source, lane)], in_range
 
@@ -45,15 +41,15 @@ def vote(threads: Threads, form: Form, a: Array, membermask: Array | None = None
     voters = threads.present if membermask is None else threads.present & membermask
     ayes = _mask_of(threads.by_warp(a))[threads.row] & voters
     if "ballot" in form:
-        return ayes  # type: ignore[no-any-return]
+        return ayes
     everyone, anyone = ayes == voters, ayes != 0
-    return {"all": everyone, "any": anyone, "uni": everyone | ~anyone}[form["mode"]]  # type: ignore[no-any-return]
+    return {"all": everyone, "any": anyone, "uni": everyone | ~anyone}[form["mode"]]
 
 
 @collective("match.any.sync.type d:b32, a, membermask:b32", type="b32 b64", since=Since(6.0, 70))
 def match_any(threads: Threads, form: Form, a: Array, membermask: Array) -> Array:
     equal = _mask_of(threads.by_warp(a)[threads.row] == a[:, None])
-    return equal & threads.present & membermask  # type: ignore[no-any-return]
+    return equal & threads.present & membermask
 
 
 @collective("match.all.sync.type d:b32{|p:pred}, a, membermask:b32", type="b32 b64", since=Since(6.0, 70))

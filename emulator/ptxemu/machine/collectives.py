@@ -80,4 +80,4 @@ def _members(threads: Threads) -> Array:
 
 
 def _live(threads: Threads) -> Array:
-    return threads.batch.lanes_by_warp(np.flatnonzero(threads.batch.pc < EXITED))[threads.warp]  # type: ignore[no-any-return]
+    return threads.batch.lanes_by_warp(np.flatnonzero(threads.batch.pc < EXITED))[threads.warp]

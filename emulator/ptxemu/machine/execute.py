@@ -59,7 +59,7 @@ def run_effect(threads: Threads, op: Op) -> Array | int | None:
     """Returns where the threads go next, or None for the next instruction."""
     results = op.definition.meaning(threads, op.form, **operands_of(threads, op), **op.links)
     if op.definition.kind is Kind.CONTROL:
-        return results  # type: ignore[no-any-return]
+        return results
     write_results(threads, op, results)
     return None
 

@@ -29,7 +29,7 @@ class _Everything:
         }
 
     def read(self, addresses: Array, width: int, offset: int = 0) -> Array:
-        return self._views[width][addresses + (offset - _ORIGIN)]  # type: ignore[no-any-return]
+        return self._views[width][addresses + (offset - _ORIGIN)]
 
     def write(self, addresses: Array, values: Array, offset: int = 0) -> None:
         """Where an address repeats, the last value stays."""

@@ -22,7 +22,7 @@ def allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
     if (overflow := (np.asarray(size) > limit) | (start + size > limit)).any():
         raise threads.fault("stack overflow", f"a thread's stack has {limit} bytes", int(np.argmax(overflow)))
     tops[threads.index] = start + size
-    return start  # type: ignore[no-any-return]
+    return start
 
 
 def enter(threads: Threads, call: Call, callee: Routine) -> int:
@@ -89,7 +89,7 @@ def _fetch(threads: Threads, routine: Routine, place: Place | Source) -> Array:
     if isinstance(place, Source):
         return as_bytes(read_each(threads, place))
     if isinstance(place, FrameSlot):
-        return threads.batch.local[_in_frame(threads, routine, place.offset, place.size)]  # type: ignore[no-any-return]
+        return threads.batch.local[_in_frame(threads, routine, place.offset, place.size)]
     return np.hstack([as_bytes(threads.batch.registers[register][threads.index]) for register in place])
 
 

@@ -12,6 +12,7 @@ from ptxemu.errors import Fault
 from ptxemu.machine import addressing, host
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.device import Image
+from ptxemu.machine.launch import Launch
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.ops import Op
 from ptxemu.syntax.instructions import spell
@@ -25,7 +26,8 @@ class Threads:
     pc: int
 
     def __init__(self, batch: Batch, numbers: Array | None = None) -> None:
-        self.batch, self.launch = batch, batch.launch
+        self.batch: Batch = batch
+        self.launch: Launch = batch.launch
         self.count = batch.size if numbers is None else len(numbers)
         self.index: Array | slice = slice(None) if numbers is None or self.count == batch.size else numbers
 
@@ -64,7 +66,7 @@ class Threads:
     @cached_property
     def present(self) -> Array:
         """The mask of the lanes of each thread's warp that are among these threads."""
-        return self.batch.lanes_by_warp(self.index)[self.warp]  # type: ignore[no-any-return]
+        return self.batch.lanes_by_warp(self.index)[self.warp]
 
     @cached_property
     def row(self) -> Array:
@@ -86,7 +88,7 @@ class Threads:
     def from_warp(self, dense: Array) -> Array:
         if self.count == self._warps * card.WARP_SIZE:
             return dense.reshape(self.count)
-        return dense[self.row, self.lane]  # type: ignore[no-any-return]
+        return dense[self.row, self.lane]
 
     # Memory
 

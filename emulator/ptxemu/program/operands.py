@@ -6,6 +6,7 @@ from dataclasses import replace
 from ptxemu import card
 from ptxemu.isa.form import Form
 from ptxemu.isa.matching import Match, Parameter
+from ptxemu.isa.notation import Since
 from ptxemu.isa.special import NEWER_REGISTERS, SPECIAL_REGISTERS
 from ptxemu.program import data
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
@@ -42,6 +43,8 @@ class Binder:
         if name in self.definition.operand_needs:
             self.since = self.since.later(self.definition.operand_needs[name])
         if role == "value":
+            if isinstance(operand, tree.Integer) and name in self.definition.no_constants.split():
+                raise Mismatch(f"operand {name} must be a register")
             sources = [self.source(item, wanted) for item, wanted in self._elements(parameter, operand)]
             self.sources[name] = sources if parameter.count or len(sources) > 1 else sources[0]
         elif role == "destination":
@@ -156,6 +159,7 @@ class Binder:
             raise Mismatch(f"{spelled} is not a scalar that this operand takes")
         kinds = {declared.kind, wanted.kind}
         alike = declared == wanted or kinds <= {"u", "s"} or ("b" in kinds and "p" not in kinds)
+        alike |= self.definition.loose_floats and wanted.name == "f32"
         may_be_wider = self.definition.wider and declared.width < 128
         if not alike or declared.width < wanted.width or (declared.width > wanted.width and not may_be_wider):
             raise Mismatch(f"{operand.name} is a {declared} register, and this operand is {wanted}")
@@ -187,6 +191,8 @@ class Binder:
                 return self._memory(found, operand)._replace(width=wanted.width)
             if isinstance(found, Routine):
                 self.routines_named.append(found)
+                if found.syntax.is_kernel:
+                    self.since = self.since.later(Since(3.1, 35))
                 return Source(None, wanted.width, found.address)
         raise Mismatch(f"{name} is not a register or constant of type {wanted}")
 
@@ -233,7 +239,7 @@ class Binder:
             self.routine.variables[found.base] = None
         if isinstance(operand, tree.Name):
             return Source(found.base, 64, found.offset + operand.offset)
-        index, size = operand.index, data.element_size(found.variable)
+        index, size = operand.subscript, data.element_size(found.variable)
         if isinstance(index, tree.Integer):
             return Source(found.base, 64, found.offset + index.value * size)
         counter = self.entity(index.name) if isinstance(index, tree.Name) else None

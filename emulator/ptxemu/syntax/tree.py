@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Name(NamedTuple):
-    """A register, variable, function or label, as in `!%p`, `-%r.b0`, `%tid.x` or `table+8`. `_` is a sink."""
+    """A declared thing, as in `!%p`, `-%r.b0`, `%tid.x` or `table+8`. `_` is a sink."""
 
     name: str
     selector: str = ""
@@ -28,10 +28,10 @@ class Float(NamedTuple):
 
 
 class Element(NamedTuple):
-    """`array[index]`, where the index is a constant, or a register plus a constant."""
+    """`array[subscript]`, where the subscript is a constant, or a register plus a constant."""
 
     array: str
-    index: Operand
+    subscript: Operand
 
 
 class Group(NamedTuple):
