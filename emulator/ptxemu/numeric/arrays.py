@@ -16,6 +16,10 @@ _SIGNED = {n: np.dtype(f"i{n}") for n in (1, 2, 4, 8)}
 _FLOAT = {n: np.dtype(f"f{n}") for n in (4, 8)}
 _WIDTH = {dtype: width for width, dtype in UNSIGNED.items()}
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it unmaps large temporary
+# arrays as they go, and their page faults cost more than the arithmetic.
+np.empty(16 << 20, np.uint8)
+
 
 class ArrayLanes(Lanes):
     """An array of unsigned integers or booleans. One of length 1 stands for the same value in every lane."""
