@@ -159,7 +159,7 @@ class Binder:
             raise Mismatch(f"{spelled} is not a scalar that this operand takes")
         kinds = {declared.kind, wanted.kind}
         alike = declared == wanted or kinds <= {"u", "s"} or ("b" in kinds and "p" not in kinds)
-        alike |= self.definition.loose_floats and wanted.name == "f32"
+        alike |= self.definition.loose_floats and wanted.name == "f32" and declared.kind in "us"
         may_be_wider = self.definition.wider and declared.width < 128
         if not alike or declared.width < wanted.width or (declared.width > wanted.width and not may_be_wider):
             raise Mismatch(f"{operand.name} is a {declared} register, and this operand is {wanted}")
