@@ -1,0 +1,264 @@
+"""tex, tld4, txq and istypep. `machine.sampling` does what the texture unit does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ptxemu.isa.form import Form
+from ptxemu.isa.notation import Since, effect
+from ptxemu.machine import images
+from ptxemu.machine.images import Layout, Surface, Texture
+from ptxemu.machine.sampling import Lookup, Request
+from ptxemu.machine.threads import Threads
+from ptxemu.numeric import floats
+from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
+from ptxemu.numeric.formats import F16, F32
+
+COORDINATES = {
+    "1d": "x",
+    "2d": "xy",
+    "3d": "xyz",
+    "a1d": "lx",
+    "a2d": "lxy",
+    "cube": "xyz",
+    "acube": "lxyz",
+    "2dms": "sxy",
+    "a2dms": "slxy",  # As the manual's text and ptxas have it. The manual's example swaps the first two.
+}
+"""What a coordinate vector holds: l is the layer and s the sample. Any further elements are ignored."""
+
+
+def vector_length(elements: int) -> int:
+    return 4 if elements == 3 else elements
+
+
+def _axes(form: Form) -> int:
+    return len(COORDINATES[form["geom"]].lstrip("ls"))
+
+
+def each_image(
+    threads: Threads, form: Form, handles: Array, kind: type[images.Kind]
+) -> Iterator[tuple[images.Kind, Array]]:
+    """Each image that the threads name, and the positions of those that name it."""
+    for handle in np.unique(handles):
+        chosen = np.flatnonzero(handles == handle)
+        image, name = threads.image(int(handle)), kind.__name__.lower()
+        if not isinstance(image, kind):
+            raise threads.fault("bad image", f"no {name} is bound to the handle {handle:#x}", chosen[0])
+        geometry = images.contents(image)[0][0].geometry
+        if form["geom"] not in ("", geometry):
+            raise threads.fault("bad image", f"the {name} is {geometry}, not {form['geom']}", chosen[0])
+        yield image, chosen
+
+
+def _offsets(form: Form, e: Sequence[Array], count: int) -> Array:
+    """The texture unit keeps 4 signed bits of each offset, or 6 for tld4."""
+    offsets = np.zeros((3, count), np.int64)
+    unused = 26 if form.opcode == "tld4" else 28
+    for axis, offset in enumerate(e[: _axes(form)]):
+        offsets[axis] = (offset << unused).view(np.int32) >> unused
+    return offsets
+
+
+def look_up(
+    threads: Threads,
+    form: Form,
+    a: Array,
+    c: list[Array],
+    b: Array | None = None,
+    lod: Array | None = None,
+    dpdx: Sequence[Array] = (),
+    dpdy: Sequence[Array] = (),
+    e: Sequence[Array] = (),
+    f: Array | None = None,
+) -> tuple[list[Array], Array]:
+    """CUDA's textures have no depth-compare state, so f changes nothing, and all texels are resident."""
+    number = np.float32 if form["ctype"] == "f32" else np.int32
+    named = dict(zip(COORDINATES[form["geom"]], c, strict=False))
+    zero = np.zeros(threads.count, np.uint32)
+    request = Request(
+        np.stack([named[axis] for axis in "xyz" if axis in named]).view(number),
+        _offsets(form, e, threads.count),
+        named.get("l", zero),
+        named.get("s", zero),
+        None if lod is None else lod.view(number),
+        [np.stack(step[: _axes(form)]).view(np.float32) for step in (dpdx, dpdy) if step],
+    )
+    d = np.zeros((4, threads.count), np.uint32)  # Missing channels read 0, the fourth too.
+    for texture, users in each_image(threads, form, a, Texture):
+        for owner, chosen in _samplers(threads, form, texture, users, b):
+            with np.errstate(all="ignore"):
+                lookup = Lookup(texture, images.sampler_for(texture, owner), request.at(chosen))
+                found = lookup.gather("rgba".index(form["comp"])) if form["comp"] else lookup.fetch()
+            d[: found.shape[1], chosen] = found.T
+    return _as_destination(d, form["dtype"]), np.ones(threads.count, bool)
+
+
+def _samplers(
+    threads: Threads, form: Form, texture: Texture, users: Array, b: Array | None
+) -> Iterator[tuple[Texture, Array]]:
+    """An explicit sampler is the handle of a second texture, which lends its state."""
+    if b is None:
+        yield texture, users
+        return
+    mask = np.isin(np.arange(threads.count), users)
+    for owner, chosen in each_image(threads.where(mask), Form(form.opcode, ()), b[mask], Texture):
+        yield owner, users[chosen]
+
+
+def _as_destination(d: Array, dtype: str) -> list[Array]:
+    if not dtype.startswith("f16"):
+        return list(d)
+    halves = array_of(floats.convert(F16, F32, ArrayLanes(d)))
+    return list(halves if dtype == "f16" else halves[::2] | halves[1::2].astype(np.uint32) << 16)
+
+
+def _legal(form: Form) -> str | None:
+    multisample = "ms" in form["geom"]
+    if multisample and ("level" in form or "grad" in form):
+        return "a multisample texture has no mipmaps"
+    wanted = "s32" if multisample else "f32" if "cube" in form["geom"] else form["ctype"]
+    return None if form["ctype"] == wanted else f".{form['geom']} takes .{wanted} coordinates"
+
+
+_KEYWORDS = {
+    "coordinate": lambda form: form["ctype"] if COORDINATES[form["geom"]][0] == "x" else "b32",
+    "coordinates": lambda form: vector_length(len(COORDINATES[form["geom"]])),
+    "axes": lambda form: vector_length(_axes(form)),
+    "references": "texref samplerref",
+    "loose_floats": True,
+    "padded": "c e",
+    "braced": "d dpdx dpdy e",
+    "operand_needs": {"p": Since(7.1, 60), "e": Since(4.3, 30), "f": Since(4.3, 30)},
+}
+
+
+def _declare(mnemonic: str, extra: str, geometries: str, ctypes: str, **options: Any) -> None:
+    """Cube maps take no offset e. A depth reference f needs .f32 coordinates, and .3d has none."""
+    head = f"{mnemonic} d:dtype*vec{{|p:pred}}, [a:b64{{, b:b64}}, c:coordinate*coordinates]{extra}"
+    flat = " ".join(name for name in geometries.split() if "cube" not in name)
+    for offset, allowed in ((", e:s32*axes", flat), ("", geometries)):
+        declare = {"check": _legal, **_KEYWORDS, **options}
+        effect(f"{head}{offset}", geom=allowed, ctype=ctypes, **declare)(look_up)
+        effect(f"{head}{offset}, f:f32", geom=allowed.replace("3d", ""), ctype="f32", **declare)(look_up)
+
+
+_TEX_NEEDS = {
+    **dict.fromkeys(("a1d", "a2d"), Since(2.3)),
+    **{"cube": Since(3.0), "acube": Since(3.0, 20)},
+    **dict.fromkeys(("base", "level", "grad"), Since(3.1, 20)),
+    **dict.fromkeys(("2dms", "a2dms"), Since(3.2, 30)),
+    **dict.fromkeys(("f16", "f16x2"), Since(4.2, 53)),
+    **dict.fromkeys(("grad cube", "grad acube"), Since(4.3)),
+}
+for _mipmap, _extra in (
+    ("{.base}", ""),
+    (".level", ", lod:ctype"),
+    (".grad", ", dpdx:f32*axes, dpdy:f32*axes"),
+):
+    for _vec, _dtypes in (("v4", "u32 s32 f16 f32"), ("v2", "f16x2")):
+        _mnemonic = f"tex{_mipmap}.geom.vec.dtype.ctype"
+        _declare(
+            _mnemonic,
+            _extra,
+            " ".join(COORDINATES),
+            "s32 f32",
+            vec=_vec,
+            dtype=_dtypes,
+            anchored=True,
+            needs=_TEX_NEEDS,
+        )
+_declare(
+    "tld4.comp.geom.vec.dtype.ctype",
+    "",
+    "2d a2d cube acube",
+    "f32",
+    comp="r g b a",
+    vec="v4",
+    dtype="u32 s32 f32",
+    since=Since(2.2, 20),
+    needs=dict.fromkeys(("a2d", "cube", "acube"), Since(4.3, 30)),
+)
+
+# The manual gives the format's numbers for OpenCL alone.
+_CHANNEL_ORDERS = {1: 0x10B0, 2: 0x10B2, 4: 0x10B5}
+_NORMALIZED_TYPES = {"int8": 0x10D0, "int16": 0x10D1, "uint8": 0x10D2, "uint16": 0x10D3}
+_PLAIN_TYPES = {
+    name: 0x10D7 + number
+    for number, name in enumerate(
+        ("int8", "int16", "int32", "uint8", "uint16", "uint32", "float16", "float32")
+    )
+}
+_ADDRESS_MODES = {"wrap": 0, "mirror": 1, "clamp": 3, "border": 4}
+
+LAYOUT_QUERIES: dict[str, Callable[[Layout], int]] = {
+    "width": lambda layout: layout.width,
+    "height": lambda layout: layout.height,
+    "depth": lambda layout: layout.depth,
+    "array_size": lambda layout: layout.array_size,
+    "channel_order": lambda layout: _CHANNEL_ORDERS[layout.channels],
+    "channel_data_type": lambda layout: _PLAIN_TYPES[layout.dtype.name],
+}
+QUERY_NEEDS = {"channel_order": Since(2.1), "channel_data_type": Since(2.1), "array_size": Since(4.1)}
+
+
+def _attributes(texture: Texture) -> dict[str, int]:
+    layouts, _ = images.contents(texture)
+    base, sampler = layouts[0], images.sampler_for(texture, texture)
+    attributes = {name: query(base) for name, query in LAYOUT_QUERIES.items()}
+    if sampler.normalized_reads:
+        attributes["channel_data_type"] = _NORMALIZED_TYPES[base.dtype.name]
+    return attributes | {
+        "num_mipmap_levels": len(layouts) if len(layouts) > 1 else 0,
+        "num_samples": base.samples if "ms" in base.geometry else 0,
+        "normalized_coords": sampler.normalized_coordinates,
+        "force_unnormalized_coords": 0,
+        "filter_mode": sampler.filter == "linear",
+        **{f"addr_mode_{axis}": _ADDRESS_MODES[mode] for axis, mode in enumerate(sampler.address_modes)},
+    }
+
+
+@effect(
+    "txq.query.b32 d, [a:b64]",
+    query=" ".join(LAYOUT_QUERIES) + " normalized_coords num_mipmap_levels num_samples",
+    references="texref",
+    since=Since(1.5),
+    needs={**QUERY_NEEDS, "num_mipmap_levels": Since(4.1, 20), "num_samples": Since(4.1, 30)},
+)
+@effect(
+    "txq.query.b32 d, [a:b64]",
+    query="filter_mode addr_mode_0 addr_mode_1 addr_mode_2",
+    references="texref samplerref",
+    since=Since(1.5),
+)
+@effect(
+    "txq.query.b32 d, [a:b64]", query="force_unnormalized_coords", references="samplerref", since=Since(2.2)
+)
+@effect(
+    "txq.level.query.b32 d, [a:b64], lod:s32",
+    anchored=True,
+    query="width height depth",
+    references="texref",
+    since=Since(4.3, 30),
+)
+def txq(threads: Threads, form: Form, a: Array, lod: Array | None = None) -> Array:
+    d = np.zeros(threads.count, np.uint32)
+    for texture, chosen in each_image(threads, form, a, Texture):
+        size = _attributes(texture)[form["query"]]
+        d[chosen] = size if lod is None else np.maximum(size >> lod[chosen], 1)
+    return d
+
+
+@effect(
+    "istypep.opaque p:pred, a:u64",
+    opaque="texref samplerref surfref",
+    references="none",
+    since=Since(4.0, 30),
+)
+def istypep(threads: Threads, form: Form, a: Array) -> Array:
+    declared = threads.launch.kernel.program.reference_types
+    objects: dict[type, str] = {Texture: "texref", Surface: "surfref"}
+    handles, inverse = np.unique(a, return_inverse=True)
+    types = [declared.get(handle) or objects.get(type(threads.image(handle))) for handle in handles.tolist()]
+    return np.array([found == form["opaque"] for found in types])[inverse]

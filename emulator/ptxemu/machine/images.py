@@ -1,0 +1,204 @@
+"""Textures and surfaces, made from NumPy arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar, get_args
+
+import numpy as np
+
+from ptxemu.errors import Error
+from ptxemu.machine.device import Image
+from ptxemu.numeric.arrays import Array
+
+AddressMode = Literal["wrap", "clamp", "mirror", "border"]
+Filter = Literal["point", "linear"]
+
+_AXES = {
+    "1d": ("width",),
+    "2d": ("height", "width"),
+    "3d": ("depth", "height", "width"),
+    "a1d": ("layers", "width"),
+    "a2d": ("layers", "height", "width"),
+    "cube": ("faces", "height", "width"),
+    "acube": ("layers", "faces", "height", "width"),
+    "2dms": ("height", "width", "samples"),
+    "a2dms": ("layers", "height", "width", "samples"),
+}
+_ALL_AXES = ("layers", "faces", "depth", "height", "width", "samples")
+_SURFACE_GEOMETRIES = ("1d", "2d", "3d", "a1d", "a2d")
+_CHANNEL_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "u4", "i4", "f2", "f4")))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The format and extent of one array of texels. An axis that the geometry lacks has length 1."""
+
+    geometry: str
+    dtype: np.dtype[np.generic]
+    layers: int
+    faces: int
+    depth: int
+    height: int
+    width: int
+    samples: int
+    channels: int
+
+    @property
+    def array_size(self) -> int:
+        return self.layers if "layers" in _AXES[self.geometry] else 0
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        return self.width, self.height, self.depth
+
+
+@dataclass(frozen=True)
+class Sampler:
+    address_modes: tuple[str, ...]
+    filter: str
+    normalized_coordinates: bool
+    normalized_reads: bool
+    border: tuple[float, ...]
+    mipmap_filter: str
+    level_bias: float
+    level_range: tuple[float, ...]
+
+
+class Texture(Image):
+    """A read-only copy of `texels`, and the state that tex and tld4 sample it with.
+
+    The array holds 8-, 16- or 32-bit integers, float16 or float32. Its shape depends on the geometry, and may
+    have one more axis, of 1, 2 or 4 channels:
+
+        1d    (width,)                    a1d    (layers, width)
+        2d    (height, width)             a2d    (layers, height, width)
+        3d    (depth, height, width)
+        cube  (6, height, width)          acube  (layers, 6, height, width)
+        2dms  (height, width, samples)    a2dms  (layers, height, width, samples)
+
+    `mipmaps` are levels 1 and up, each half the size of the one before. The other keywords are the fields of
+    CUDA_TEXTURE_DESC. `address_mode` is one mode, or one for each of x, y and z. `normalized_reads` makes 8-
+    and 16-bit integers read as floats in [0, 1] or [-1, 1]. `level_range` defaults to all levels.
+    """
+
+    def __init__(
+        self,
+        texels: Array,
+        geometry: str = "2d",
+        *,
+        mipmaps: Sequence[Array] = (),
+        address_mode: AddressMode | Sequence[AddressMode] = "clamp",
+        filter: Filter = "point",
+        normalized_coordinates: bool = False,
+        normalized_reads: bool = False,
+        border: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
+        mipmap_filter: Filter = "point",
+        level_bias: float = 0.0,
+        level_range: tuple[float, float] | None = None,
+    ) -> None:
+        levels = (texels, *mipmaps)
+        self._layouts = tuple(_layout(level, geometry, tuple(_AXES)) for level in levels)
+        _check_mipmaps(self._layouts)
+        self._texels = np.concatenate([level.reshape(-1, self._layouts[0].channels) for level in levels])
+        self._sampler = Sampler(
+            _address_modes(address_mode),
+            _one_of(filter, get_args(Filter), "filter"),
+            bool(normalized_coordinates),
+            bool(normalized_reads),
+            _numbers(border, 4, "border"),
+            _one_of(mipmap_filter, get_args(Filter), "mipmap_filter"),
+            _numbers([level_bias], 1, "level_bias")[0],
+            _numbers((0, len(mipmaps)) if level_range is None else level_range, 2, "level_range"),
+        )
+        _check_sampler(self._sampler, texels.dtype)
+
+
+class Surface(Image):
+    """`texels` as memory for suld, sust and sured, which update the array in place.
+
+    The geometry is 1d, 2d, 3d, a1d or a2d, and the array is C-contiguous and otherwise as for a `Texture`.
+    """
+
+    def __init__(self, texels: Array, geometry: str = "2d") -> None:
+        self._layouts = (_layout(texels, geometry, _SURFACE_GEOMETRIES),)
+        if not (texels.flags.c_contiguous and texels.flags.writeable):
+            raise Error("a surface is updated in place, so its array must be C-contiguous and writable")
+        self._texels = np.asarray(texels).reshape(-1, self._layouts[0].channels)
+
+
+Kind = TypeVar("Kind", Texture, Surface)
+
+
+def contents(image: Texture | Surface) -> tuple[tuple[Layout, ...], Array]:
+    """Each level's layout, and the texels of all levels as (texels, channels). Not public."""
+    return image._layouts, image._texels
+
+
+def sampler_for(texture: Texture, owner: Texture) -> Sampler:
+    """The state of `owner`, as far as the format of `texture` can follow it."""
+    own, lent = texture._sampler, owner._sampler
+    if not (own.normalized_reads or texture._texels.dtype.kind == "f"):
+        lent = replace(lent, filter="point", mipmap_filter="point")
+    return replace(lent, normalized_reads=own.normalized_reads)
+
+
+def _one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+    if not isinstance(word, str) or word not in choices:
+        raise Error(f"{what} must be one of {', '.join(choices)}, not {word!r}")
+    return word
+
+
+def _numbers(values: Sequence[float], count: int, what: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, np.asarray(values, np.float64).reshape(count)))
+    except (TypeError, ValueError):
+        raise Error(f"{what} must be {'a number' if count == 1 else f'{count} numbers'}") from None
+
+
+def _address_modes(given: str | Sequence[str]) -> tuple[str, ...]:
+    modes = list(given) if isinstance(given, list | tuple) else [str(given)] * 3
+    if not 1 <= len(modes) <= 3:
+        raise Error(f"address_mode has one mode for each of up to three axes, not {len(modes)}")
+    modes += ["clamp"] * (3 - len(modes))
+    return tuple(_one_of(mode, get_args(AddressMode), "address_mode") for mode in modes)
+
+
+def _layout(texels: Array, geometry: str, geometries: tuple[str, ...]) -> Layout:
+    axes = _AXES[_one_of(geometry, geometries, "geometry")]
+    if not isinstance(texels, np.ndarray):
+        raise Error(f"texels must be a NumPy array, not {type(texels).__name__}")
+    if texels.dtype not in _CHANNEL_TYPES:
+        raise Error(f"texels must be one of {', '.join(map(str, _CHANNEL_TYPES))}, not {texels.dtype}")
+    if texels.ndim < len(axes) or texels.shape[len(axes) :] not in ((), (1,), (2,), (4,)) or not texels.size:
+        raise Error(
+            f"{geometry} texels have the shape ({', '.join(axes)}), with no empty axis and an optional last "
+            f"one of 1, 2 or 4 channels, not {texels.shape}"
+        )
+    lengths = dict.fromkeys((*_ALL_AXES, "channels"), 1)
+    lengths.update(zip((*axes, "channels"), texels.shape, strict=False))
+    if "faces" in axes and (lengths["faces"] != 6 or lengths["width"] != lengths["height"]):
+        raise Error(f"a cube map has 6 square faces, which the shape {texels.shape} does not give")
+    return Layout(geometry, texels.dtype, **lengths)
+
+
+def _check_mipmaps(layouts: tuple[Layout, ...]) -> None:
+    base = layouts[0]
+    most = 1 if "samples" in _AXES[base.geometry] else max(base.size).bit_length()
+    if len(layouts) > most:
+        raise Error(f"this {base.geometry} texture has room for {most - 1} mipmaps, not {len(layouts) - 1}")
+    for level, layout in enumerate(layouts):
+        halved = {axis: max(getattr(base, axis) >> level, 1) for axis in ("width", "height", "depth")}
+        for name, wanted in (vars(base) | halved).items():
+            if getattr(layout, name) != wanted:
+                raise Error(f"mip level {level} must have {name} {wanted}, not {getattr(layout, name)}")
+
+
+def _check_sampler(sampler: Sampler, dtype: np.dtype[np.generic]) -> None:
+    if sampler.normalized_reads and (dtype.kind == "f" or dtype.itemsize == 4):
+        raise Error(f"normalized_reads is for 8- and 16-bit integers, not {dtype}")
+    gives_floats = dtype.kind == "f" or sampler.normalized_reads
+    if "linear" in (sampler.filter, sampler.mipmap_filter) and not gives_floats:
+        raise Error(f"linear filtering needs float texels or normalized_reads, and these are {dtype}")
+    low, high = sampler.level_range
+    if not (low <= high and np.isfinite(sampler.level_bias)):
+        raise Error("level_range must run from low to high, and level_bias must be finite")
