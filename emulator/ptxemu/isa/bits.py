@@ -30,7 +30,7 @@ def bfind(form: Form, a: Lanes) -> Lanes:
     return select(a == 0, _NOT_FOUND, zeros if "shiftamt" in form else a.width - 1 - zeros)
 
 
-@pure("fns.b32 d, mask, base:u32, offset:s32", since=Since(6.0, 30))
+@pure("fns.b32 d, mask, base, offset", since=Since(6.0, 30))
 def fns(form: Form, mask: Lanes, base: Lanes, offset: Lanes) -> Lanes:
     # A search downwards is a search upwards in the mirror image.
     downwards = is_negative(offset)
@@ -82,7 +82,7 @@ def szext(form: Form, a: Lanes, b: Lanes) -> Lanes:
     return integers.extend(a, bit_count(form, b), form.type.signed)
 
 
-@pure("bmsk.mode.b32 d, position, length", mode="clamp wrap", since=Since(7.6, 70))
+@pure("bmsk.mode.b32 d:u32, position:u32, length:u32", mode="clamp wrap", since=Since(7.6, 70))
 def bmsk(form: Form, position: Lanes, length: Lanes) -> Lanes:
     return low_mask(bit_count(form, length)) << bit_count(form, position)
 

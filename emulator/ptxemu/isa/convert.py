@@ -12,6 +12,9 @@ _FLOATS = "f16 f32 f64"
 _TO_INTEGRAL = "rni rzi rmi rpi"
 _AMPERE = Since(7.0, 80)
 _SATFINITE = {"satfinite": Since(8.1, 70)}
+_PAIR = {"rnd": "rn rz", "since": _AMPERE, "needs": _SATFINITE}
+_SUB_BYTE = dict.fromkeys(("u4", "s4", "u2", "s2"), Since(6.5, 75))
+_PACK = {"since": Since(6.5, 72), "needs": _SUB_BYTE, "anchored": True, "wider": True}
 
 
 def _check_saturation(form: Form) -> str | None:
@@ -114,30 +117,14 @@ def float_to_float(form: Form, a: Lanes) -> Lanes:
     return limit(form, to, floats.convert(to, source, a, _rounding(form), ftz and to is F32))
 
 
-@pure(
-    "cvt.rnd{.relu}{.satfinite}.dtype.f32 d, a:f32, b:f32",
-    rnd="rn rz",
-    dtype="f16x2 bf16x2",
-    since=_AMPERE,
-    needs=_SATFINITE,
-)
+@pure("cvt.rnd{.relu}{.satfinite}.f16x2.f32 d, a:f32, b:f32", wider=True, **_PAIR)
+@pure("cvt.rnd{.relu}{.satfinite}.bf16x2.f32 d, a:f32, b:f32", **_PAIR)
 def floats_to_pair(form: Form, a: Lanes, b: Lanes) -> Lanes:
     return integers.join(float_to_float(form, b), float_to_float(form, a))
 
 
-@pure("cvt.pack.sat.element.s32 d:u32, a:s32, b:s32", anchored=True, element="u16 s16", since=Since(6.5, 72))
-@pure(
-    "cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32",
-    anchored=True,
-    element="u8 s8",
-    since=Since(6.5, 72),
-)
-@pure(
-    "cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32",
-    anchored=True,
-    element="u4 s4 u2 s2",
-    since=Since(6.5, 75),
-)
+@pure("cvt.pack.sat.element.s32 d:u32, a:s32, b:s32", element="u16 s16", **_PACK)
+@pure("cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32", element="u8 s8 u4 s4 u2 s2", **_PACK)
 def pack(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     signed, bits = form["element"][0] == "s", int(form["element"][1:])
     high, low = (integers.clamp(operand, True, bits, signed) & (1 << bits) - 1 for operand in (a, b))
@@ -152,7 +139,7 @@ _SCALED = {"scaled": "scaled::n2::ue8m0"}
 newer("cvt.rn.satfinite{.relu}.dtype.atype", 89, dtype=_FP8, atype="f32 f16x2")
 newer("cvt.rn{.relu}.f16x2.atype", 89, atype=_FP8)
 newer("cvt.rnd.bf16.atype", 90, rnd=ROUNDINGS, atype=f"{_INTEGERS} f64")
-newer("cvt.rnd{.sat}.dtype.bf16", 90, rnd=_TO_INTEGRAL, dtype=_INTEGERS)
+newer("cvt.rnd.dtype.bf16", 90, rnd=_TO_INTEGRAL, dtype=_INTEGERS)
 newer("cvt{.rnd}.bf16.bf16", 90, rnd=_TO_INTEGRAL)
 newer("cvt{.rnd}.bf16.f16", 90, rnd=ROUNDINGS)
 newer("cvt{.rnd}.dtype.bf16", 90, rnd=ROUNDINGS, dtype="f16 f64")
