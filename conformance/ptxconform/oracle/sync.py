@@ -7,7 +7,8 @@ from ptxconform.oracle import answers
 from ptxconform.oracle.scenarios import Columns, Solver, column, optional_column, relay, rows_of
 
 _TAKING_PART = (1, 2)
-"""The roles of the threads that meet. The others stand by or exit, and leave zeros."""
+"""The roles of the threads that meet. Role 0 stands by, and reads once all is over."""
+_EXITS = 3
 
 
 @dataclass
@@ -37,7 +38,7 @@ def reduce(operation: str, votes: list[int]) -> int:
 def _meeting(probe: Probe) -> Columns:
     written, size = probe.inputs["a"].tolist(), probe.block[0]
     seen = [
-        written[row - row % size + partner][turn] if role in _TAKING_PART else 0
+        written[row - row % size + partner][turn] if role != _EXITS else 0
         for row, (role, partner) in enumerate(rows_of(probe, "role", "partner"))
         for turn in range(2)
     ]

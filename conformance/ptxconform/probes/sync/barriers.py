@@ -20,7 +20,7 @@ def probes(row: Row) -> Iterator[Probe]:
         yield _arrive(row)
         return
     if "%r2" in row.example:  # two teams of different sizes, each at its own barrier
-        warps, numbers = [_FIRST, _SECOND, _SECOND, _FIRST, _SECOND], [3, 14, 3, 14, 14]
+        warps, numbers = [_FIRST, _SECOND, _SECOND, _FIRST, _SECOND, _BYSTANDER], [3, 14, 3, 14, 14, 15]
     elif ", 64" in row.example:
         warps, numbers = [_FIRST, _BYSTANDER, _SECOND], [0, 15, 0]
     else:

@@ -20,13 +20,15 @@ class Role(IntEnum):
 
 
 def cast(roles: Sequence[Role], teams: Sequence[int], blocks: int) -> Columns:
-    """A thread's partner is of its own team and has the other role."""
+    """A thread's partner has the other role, and is of its own team unless the thread stands by."""
     threads = range(len(roles))
 
     def partner(thread: int) -> int:
         wanted = Role.LATE_FIRST if roles[thread] == Role.LATE_SECOND else Role.LATE_SECOND
-        choices = [other for other in threads if roles[other] == wanted and teams[other] == teams[thread]]
-        return choices[7 * thread % len(choices)] if choices else thread
+        choices = [other for other in threads if roles[other] == wanted]
+        if roles[thread] != Role.BYSTANDER:
+            choices = [other for other in choices if teams[other] == teams[thread]]
+        return choices[7 * thread % len(choices)]
 
     return {
         Field("a", "b32", 2): noise("meeting", 2 * len(roles) * blocks),
@@ -75,7 +77,9 @@ def meeting(
         body += [f"setp.eq.u32 %p2, %r7, {turn + 1};", f"@%p2 bra DETOUR{turn};", write(turn)]
         body += [meet, rejoin, read(turn)] if two_statements else [rejoin, meet, read(turn)]
         detours += [f"DETOUR{turn}:", write(turn), meet if two_statements else "", f"bra REJOIN{turn};"]
-    if Role.BYSTANDER in roles:  # they stay, so a barrier that ignores its count never opens
+    if Role.BYSTANDER in roles:
+        # They wait at another barrier and read afterwards, so they must neither be counted nor let go early.
         body += ["END:", "barrier.sync 15;" if two_statements else "bar.sync 15;"]
+        body += [f"setp.ne.u32 %p2, %r7, {Role.BYSTANDER};", "@%p2 ret;", read(0), read(1)]
     results = [Field("d", "b32", 2), *outputs]
     return Recipe([*body, "ret;", *detours], inputs, results, "meeting", block=len(roles))
