@@ -152,3 +152,10 @@ def test_ldmatrix_and_movmatrix_give_the_manuals_pictures():
     assert lane_6.tolist() == [tile[4, 1], tile[5, 1], tile[12, 1], tile[13, 1]]
     _, answers = solved("movmatrix.sync.aligned.m8n8.trans.b16")
     assert answers.expected["d"][0, :10].tolist() == [0, 8, 16, 24, 32, 40, 48, 56, 1, 9]
+
+
+@pytest.mark.parametrize("load", ["row.m8n8k128.b1", "row.m8n8k32.u4", "col.m8n32k16.s8", "row.m32n8k16.f16"])
+def test_a_load_is_answered_as_the_product_in_its_probe_is(load):
+    probe, answers = solved(f"wmma.load.a.sync.aligned.{load}")
+    (product,) = (word for word in probe.ptx.split() if word.startswith("wmma.mma"))
+    assert answers.expected["d"][0].tolist() == solved(product)[1].expected["d"][0].tolist()

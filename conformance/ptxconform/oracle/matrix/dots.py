@@ -156,7 +156,8 @@ def _fma(a: int, b: int, c: int, mode: str) -> int:
 
 
 def _integer_dot(form: MatrixForm, a: Vector, b: Vector, c: int) -> Answer:
-    if form.has("xor"):
+    # A load of single bits names no operation, and its probe uses xor, the older of the two.
+    if form.types["a"] == "b1" and not form.has("and"):
         products = [x ^ y for x, y in zip(a, b, strict=True)]
     else:
         products = [x * y for x, y in zip(_integers(form, "a", a), _integers(form, "b", b), strict=True)]
