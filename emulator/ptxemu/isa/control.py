@@ -82,16 +82,14 @@ def alloca(threads: Threads, form: Form, size: Array) -> Array:
 
 @effect("stacksave.type d", type="u32 u64", since=_STACK)
 def stacksave(threads: Threads, form: Form) -> Array:
-    return threads.batch.stack_top[threads.index]
+    return threads.batch.stack_pointer[threads.index]
 
 
 @effect("stackrestore.type a", type="u32 u64", since=_STACK)
 def stackrestore(threads: Threads, form: Form, a: Array) -> None:
-    routine, batch = threads.op.routine, threads.batch
-    frame = 0 if routine.syntax.is_kernel else batch.registers[routine.frame][threads.index]
-    if (bad := (a > threads.launch.stack_size) | (a < frame + routine.frame_size)).any():
+    if (bad := (a > threads.launch.stack_size) | (a < threads.launch.kernel.routine.frame_size)).any():
         raise threads.fault("stack overflow", "this value did not come from stacksave", int(np.argmax(bad)))
-    batch.stack_top[threads.index] = a
+    threads.batch.stack_pointer[threads.index] = a
 
 
 @effect("trap")

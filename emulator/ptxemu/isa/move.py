@@ -76,8 +76,8 @@ def from_generic(form: Form, a: Lanes) -> Lanes:
 
 @pure("isspacep.space p:pred, a:u64", space=_SPACES, needs=_SPACE_NEEDS)
 def isspacep(form: Form, a: Lanes) -> Lanes:
-    if form.space == "global":  # the constant and parameter windows lie inside the global one
-        return ~(in_window(a, "shared") | in_window(a, "local"))
+    if form.space == "global":  # the parameter window lies inside the global one
+        return ~(in_window(a, "shared") | in_window(a, "local") | in_window(a, "const"))
     return in_window(a, form.space)
 
 

@@ -24,18 +24,18 @@ def locate(threads: Threads, space: str, addresses: Array, size: int, writing: b
     access = f"a {'write' if writing else 'read'} of {size} byte{'s' * (size > 1)}"
     if np.bitwise_or.reduce(addresses) % alignment:
         at = int(np.argmax(addresses % alignment != 0))
-        place = _explain(threads, space, int(addresses[at]), at)[1]
+        place = _explain(threads, space, int(addresses[at]))[1]
         raise threads.fault("misaligned", f"{access} needs a multiple of {alignment}, and is at {place}", at)
     if space == "global":
         located, bad = _locate_global(threads, addresses, size, writing)
     else:
-        starts, limits = _extent(threads, space)
-        outside = (addresses >= limits) | (addresses + size > limits) | (writing and space in _READ_ONLY)
+        starts, limit = _extent(threads, space)
+        outside = (addresses >= limit) | (addresses + size > limit) | (writing and space in _READ_ONLY)
         located, bad = addresses.view(np.int64) + starts, int(np.argmax(outside)) if outside.any() else None
     if bad is None:
         return located
     address = int(addresses[bad])
-    kind, place = _explain(threads, space, address, bad)
+    kind, place = _explain(threads, space, address)
     region = threads.launch.instance.device.memory.region_at(address) if space == "global" else None
     if writing and (space in _READ_ONLY or (region and not region.writable)):
         kind = "read-only"
@@ -81,20 +81,18 @@ def _locate_global(threads: Threads, addresses: Array, size: int, writing: bool)
         first = int(np.argmax(remaining))
 
 
-def _extent(threads: Threads, space: str) -> tuple[Array | int, Array | int]:
+def _extent(threads: Threads, space: str) -> tuple[Array | int, int]:
     """Where each thread's view of a space starts in the host, and its size."""
     batch, launch = threads.batch, threads.launch
     if space == "shared":
         return host.address_of(batch.shared) + threads.block * batch.shared.shape[1], launch.shared_size
     if space == "local":
-        return host.address_of(batch.local) + threads.number * batch.local.shape[1], batch.stack_top[
-            threads.index
-        ]
+        return host.address_of(batch.local) + threads.number * batch.local.shape[1], launch.stack_size
     bank = launch.instance.constants if space == "const" else launch.parameter_bytes
     return host.address_of(bank), bank.size
 
 
-def _explain(threads: Threads, space: str, address: int, position: int) -> tuple[str, str]:
+def _explain(threads: Threads, space: str, address: int) -> tuple[str, str]:
     launch = threads.launch
     if space == "global":
         if (window := space_of(address)) != "global":
@@ -103,7 +101,7 @@ def _explain(threads: Threads, space: str, address: int, position: int) -> tuple
                 f"{address:#x}, which is a generic address of {window} memory, not a global one",
             )
         return launch.instance.device.memory.explain(address)
-    size = np.broadcast_to(_extent(threads, space)[1], threads.count)[position]
+    size = _extent(threads, space)[1]
     starts = launch.kernel.shared_addresses if space == "shared" else {}
     if space == "const":
         starts = {

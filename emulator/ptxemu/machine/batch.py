@@ -76,9 +76,9 @@ class Batch:
         return np.zeros((self.size, data.aligned(self.launch.stack_size, 16)), np.uint8)
 
     @cached_property
-    def stack_top(self) -> Array:
-        """Stacks grow upward from 0, where the kernel's own frame lies."""
-        return np.full(self.size, self.launch.kernel.routine.frame_size, np.uint64)
+    def stack_pointer(self) -> Array:
+        """A stack grows down from the end of local memory, toward the kernel's own frame at 0."""
+        return np.full(self.size, self.launch.stack_size, np.uint64)
 
     def lanes_by_warp(self, numbers: Array | slice) -> Array:
         """For each warp, the mask of its lanes that are among these threads."""

@@ -15,13 +15,13 @@ _SMALLEST_FRAME = 16  # so that endless recursion overflows
 
 
 def allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
-    """Takes bytes from the top of each thread's stack, and returns their local address."""
-    tops = threads.batch.stack_top
-    start = (tops[threads.index] + (alignment - 1)) // alignment * alignment
-    limit = threads.launch.stack_size
-    if (overflow := (np.asarray(size) > limit) | (start + size > limit)).any():
-        raise threads.fault("stack overflow", f"a thread's stack has {limit} bytes", int(np.argmax(overflow)))
-    tops[threads.index] = start + size
+    """Takes bytes from each thread's stack, and returns their local address."""
+    pointers = threads.batch.stack_pointer[threads.index]
+    start = (pointers - size) // alignment * alignment
+    if (overflow := (pointers < size) | (start < threads.launch.kernel.routine.frame_size)).any():
+        reason = f"a thread's stack has {threads.launch.stack_size} bytes"
+        raise threads.fault("stack overflow", reason, int(np.argmax(overflow)))
+    threads.batch.stack_pointer[threads.index] = start
     return start
 
 
@@ -37,7 +37,7 @@ def enter(threads: Threads, call: Call, callee: Routine) -> int:
         for place, result in zip(call.results, FUNCTIONS[callee.name](threads, *arguments), strict=False):
             _put(threads, caller, place, as_bytes(result))
         return threads.pc + 1
-    stack_before = threads.batch.stack_top[threads.index].copy()
+    stack_before = threads.batch.stack_pointer[threads.index].copy()
     frame = allocate(threads, max(callee.frame_size, _SMALLEST_FRAME), callee.frame_alignment)
     _swap_activation(threads, callee, saving=True)
     registers[callee.activations][threads.index] += 1
@@ -54,7 +54,7 @@ def leave(threads: Threads) -> Array:
     callee, registers = threads.op.routine, threads.batch.registers
     results = [_fetch(threads, callee, place) for place in callee.returns]
     return_pc = registers[callee.return_pc][threads.index].copy()
-    threads.batch.stack_top[threads.index] = registers[callee.caller_stack][threads.index]
+    threads.batch.stack_pointer[threads.index] = registers[callee.caller_stack][threads.index]
     registers[callee.activations][threads.index] -= 1
     _swap_activation(threads, callee, saving=False)
     for pc in np.unique(return_pc).tolist() if results else ():

@@ -51,6 +51,8 @@ def constant_bits(value: tree.Integer | tree.Float, wanted: Type) -> int | None:
         return None
     if value.width == wanted.width:
         return value.bits
+    if wanted.kind == "b":
+        return None
     with np.errstate(all="ignore"):
         number = np.array(value.bits, f"u{value.width // 8}").view(f"f{value.width // 8}")
         return int(number.astype(f"f{wanted.size}").view(f"u{wanted.size}"))

@@ -38,7 +38,7 @@ class Binder:
     def form(self) -> Form:
         return replace(self._form, details=tuple(self._details)) if self._details else self._form
 
-    def bind(self, parameter: Parameter, operand: tree.Operand) -> None:
+    def bind(self, parameter: Parameter, operand: tree.Operand, alone: bool = True) -> None:
         name, role = parameter.name, parameter.role
         if name in self.definition.operand_needs:
             self.since = self.since.later(self.definition.operand_needs[name])
@@ -48,6 +48,8 @@ class Binder:
             sources = [self.source(item, wanted) for item, wanted in self._elements(parameter, operand)]
             self.sources[name] = sources if parameter.count or len(sources) > 1 else sources[0]
         elif role == "destination":
+            if operand == tree.Name("_") and alone and self._form.opcode not in ("atom", "mbarrier"):
+                raise Mismatch("the destination must be a register")
             written = [self._destination(item, wanted) for item, wanted in self._elements(parameter, operand)]
             self.destinations.append(written if parameter.count or len(written) > 1 else written[0])
         elif role == "address":
@@ -63,7 +65,7 @@ class Binder:
             len(parameter.members),
         ):
             for member, item in zip(parameter.members, operand.items, strict=True):
-                self.bind(member, item)
+                self.bind(member, item, alone=False)
         else:
             members = [member.name for member in parameter.members]
             raise Mismatch("expected " + ("|".join(members) if role == "|" else f"[{', '.join(members)}]"))
@@ -119,6 +121,8 @@ class Binder:
         items: tuple[tree.Operand | Register, ...] = (operand,)
         if isinstance(operand, tree.Group) and operand.mark == "{":
             items = operand.items
+            if not parameter.count and self._form.opcode != "mov":
+                raise Mismatch(f"operand {parameter.name} must be a scalar")
         elif count > 1 and isinstance(operand, tree.Name) and not operand.selector:
             items = self._whole_vector(operand.name)
         elif parameter.name in self.definition.braced.split():
@@ -157,7 +161,7 @@ class Binder:
         if axis >= found.vector or (operand.selector and found.vector == 1):
             spelled = f"{operand.name}.{operand.selector}".rstrip(".")
             raise Mismatch(f"{spelled} is not a scalar that this operand takes")
-        kinds = {declared.kind, wanted.kind}
+        kinds = {"u" if declared.name == "f16x2" and wanted.kind != "f" else declared.kind, wanted.kind}
         alike = declared == wanted or kinds <= {"u", "s"} or ("b" in kinds and "p" not in kinds)
         alike |= self.definition.loose_floats and wanted.name == "f32" and declared.kind in "us"
         may_be_wider = self.definition.wider and declared.width < 128
@@ -211,8 +215,7 @@ class Binder:
         if isinstance(operand, tree.Integer):
             return Source(None, 64, operand.value % (1 << 64))
         if isinstance(found, Registers) and isinstance(operand, tree.Name) and found.type.kind in "bus":
-            narrowest = 64 if space in ("global", "generic") else 16
-            if narrowest <= found.type.width <= 64 and not operand.prefix:
+            if found.type.width <= 64 and not operand.prefix:
                 return Source(self._register(operand, found, found.type), 64, operand.offset)
         raise Mismatch(f"this is not an address in the {space} space")
 
