@@ -1,5 +1,6 @@
 import hashlib
 import json
+import lzma
 import re
 
 import numpy as np
@@ -202,12 +203,19 @@ def test_rows_can_be_switched_within_a_process(use_rows):
     assert run("rcp.approx.f32 %r0, %r1", ONE) == bits(0.75)
 
 
-def test_bundled_rows_are_used_unless_a_file_is_named(tmp_path, monkeypatch, use_rows):
-    (tmp_path / "pack").mkdir()
-    (tmp_path / "pack" / "sfu-rows.json").write_text(json.dumps({"tanh": sfu_fit.fit("tanh")}))
+def test_recorded_rows_are_used_unless_a_file_is_named(tmp_path, monkeypatch, use_rows):
+    for function, kind, name in [
+        ("tanh", "recorded", "sfu-rows.json"),
+        ("sqrt", "recorded", "attachment-sfu-rows.0123456789ab.xz"),
+        ("rcp", "emulated", "sfu-rows.json"),
+    ]:
+        pack, rows = tmp_path / function, json.dumps({function: sfu_fit.fit(function)}).encode()
+        pack.mkdir()
+        (pack / "manifest.json").write_text(json.dumps({"provenance": {"kind": kind}}))
+        (pack / name).write_bytes(lzma.compress(rows) if name.endswith(".xz") else rows)
     monkeypatch.setattr(sfu_rows, "_VECTOR_FOLDERS", (tmp_path,))
     monkeypatch.delenv(sfu_rows.VARIABLE, raising=False)
-    assert sfu.measured_functions() == {"tanh"}
+    assert sfu.measured_functions() == {"tanh", "sqrt"}
     use_rows({})
     assert sfu.measured_functions() == frozenset()
 

@@ -1,11 +1,12 @@
 """Where the special function unit's coefficient rows come from.
 
-They are measurements: from the JSON file that PTXEMU_SFU_ROWS names, or else from the bundled packs. A file
+They are measurements: from the JSON file that PTXEMU_SFU_ROWS names, or else from a bundled recording. A file
 maps function names to lists of [C0, C1, C2]. A function that has none gets fitted rows.
 """
 
 import hashlib
 import json
+import lzma
 import os
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ VARIABLE = "PTXEMU_SFU_ROWS"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _VECTOR_FOLDERS = (_PACKAGE.parent / "ptxconform" / "vectors", _PACKAGE.parent.parent / "vectors")
+_NAMES_IN_A_PACK = ("sfu-rows.json", "attachment-sfu-rows.*.xz")
 _FORMAT_VERSION = 1
 _MOST_BYTES = 1 << 20
 _COEFFICIENT_LIMIT = 1 << 44
@@ -47,8 +49,19 @@ def _in_force() -> dict[str, Columns]:
 
 @cache
 def _bundled(folders: tuple[Path, ...]) -> dict[str, Columns]:
-    paths = [path for folder in folders for path in sorted(folder.glob("*/sfu-rows.json"))]
-    return {function: rows for path in reversed(paths) for function, rows in _read(str(path)).items()}
+    found = [
+        path for folder in folders for name in _NAMES_IN_A_PACK for path in sorted(folder.glob(f"*/{name}"))
+    ]
+    measured = [path for path in reversed(found) if _is_recorded(path.parent)]
+    return {function: rows for path in measured for function, rows in _read(str(path)).items()}
+
+
+def _is_recorded(pack: Path) -> bool:
+    """Rows taken from an emulated driver are no measurement."""
+    try:
+        return bool(json.loads((pack / "manifest.json").read_bytes())["provenance"]["kind"] == "recorded")
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 @cache
@@ -63,9 +76,9 @@ def _transposed(rows: list[Row]) -> Columns:
 @cache
 def _read(path: str) -> dict[str, Columns]:
     try:
-        with Path(path).open("rb") as file:
+        with lzma.open(path) if path.endswith(".xz") else Path(path).open("rb") as file:
             return _parse(file.read(_MOST_BYTES + 1))
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError, RecursionError, EOFError, lzma.LZMAError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise Error(f"cannot use {path} as the special function unit's rows ({VARIABLE}): {reason}") from None
 
