@@ -101,4 +101,5 @@ class Form(pytest.Item):
             pytest.skip(printable(f"not testable: {result.message}"))
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        # Given the bare name, pytest would print its dots as ::.
+        return self.path, 0, f"PTX {self.name}"

@@ -26,6 +26,9 @@ LIBRARY = r"""
 
 void ptx_run(const char *ptx, int count, void **arguments, int bx, int by, int bz,
              int gx, int gy, int gz, int shared) {
+    static int wrecked;
+    if (wrecked) raise(SIGSEGV);
+    wrecked = strstr(ptx, "wrecks.") != NULL;
     struct rlimit core;
     getrlimit(RLIMIT_CORE, &core);
     if (SILENT || core.rlim_max || (size_t)arguments[0] % 256 || (size_t)arguments[1] % 256) return;
@@ -69,6 +72,7 @@ def test_each_misdeed_costs_one_form(tmp_path, capsys):
         "babbles.b32": ("exact", ""),
         "garbles.b32": ("crashed", "<script>"),
         "idles.b32": ("wrong", "4 outputs were never written"),
+        "wrecks.b32": ("exact", ""),
         "mov.b32": ("exact", ""),
     }
     vectors = [

@@ -56,10 +56,9 @@ def test_one_test_a_form_under_xdist(project):
 
 
 def test_keywords_and_strict(project):
-    assert (
-        "1 failed, 1 passed, 1 deselected"
-        in project(*OPTIONS, "--ptx-strict", "-k", "mov.b32 or shared::cta")[1]
-    )
+    printed = project(*OPTIONS, "--ptx-strict", "-v", "-k", "mov.b32 or shared::cta")[1]
+    assert "1 failed, 1 passed, 1 deselected" in printed
+    assert "ptxconform::mov.b32 PASSED" in printed
 
 
 def test_a_missing_target_is_an_error_and_no_skip(project):

@@ -89,7 +89,7 @@ def show_summary(results: Results) -> None:
     _list(
         "Missing", [f"{form.form} is not fully recorded on {required}" for form in results.lacking_evidence]
     )
-    outcome = f"{sum(form.passed for form in forms):,} of {counted(len(forms), 'form')} pass"
+    outcome = f"{sum(form.passed for form in forms):,} of {len(forms):,} forms pass"
     outcome += f", {len(results.failures):,} fail" if results.failures else ""
     outcome += f", {len(results.lacking_evidence):,} lack the evidence" if results.lacking_evidence else ""
     outcome += f" ({counted(sum(form.probes for form in forms), 'probe')})"

@@ -60,8 +60,12 @@ class IsolatedTarget:
         return identity
 
     def run(self, launch: Launch) -> bytes:
-        output: bytes = self.call("run", launch)
-        return output
+        """An earlier launch may have wrecked the process, so a crash counts only in a new one."""
+        deaths = (CrashError, FaultError) if self.spec.kind == "ptx-run" else (CrashError,)
+        if self._worker:
+            with contextlib.suppress(*deaths):
+                return bytes(self.call("run", launch))
+        return bytes(self.call("run", launch))
 
     def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
         """Calls any method of the target. After a fault, the next call gets a new process."""
