@@ -85,6 +85,7 @@ _PLACE = "[a:b64, b:coordinate*coordinates]"
 _COMMON: dict[str, Any] = {
     "geom": "1d 2d 3d a1d a2d",
     "vec": "v2 v4",
+    "count": _count,
     "type": "b8 b16 b32 b64",
     "clamp": "trap clamp zero",
     "coordinate": lambda form: "b32" if form["geom"][0] == "a" else "s32",
@@ -99,18 +100,18 @@ _COMMON: dict[str, Any] = {
 }
 
 
-@effect(f"suld.b.geom{{.cop}}{{.vec}}.type.clamp d*vec, {_PLACE}", cop="ca cg cs cv", **_COMMON)
-def suld(threads: Threads, form: Form, a: Array, b: list[Array]) -> Array | list[Array]:
+@effect(f"suld.b.geom{{.cop}}{{.vec}}.type.clamp d*count, {_PLACE}", cop="ca cg cs cv", **_COMMON)
+def suld(threads: Threads, form: Form, a: Array, b: list[Array]) -> list[Array]:
     d = np.zeros((_count(form), threads.count), UNSIGNED[form.type.width])
     for access in _accesses(threads, form, a, b):
         d[:, access.positions] = access.rows[access.cells].T
-    return list(d) if form["vec"] else d[0]
+    return list(d)
 
 
-@effect(f"sust.b.geom{{.cop}}{{.vec}}.type.clamp {_PLACE}, c*vec", cop="wb cg cs wt", **_COMMON)
-@effect(f"sust.p.geom{{.vec}}.b32.clamp {_PLACE}, c*vec", **_COMMON)
-def sust(threads: Threads, form: Form, a: Array, b: list[Array], c: Array | list[Array]) -> None:
-    elements = np.array(c, ndmin=2).T
+@effect(f"sust.b.geom{{.cop}}{{.vec}}.type.clamp {_PLACE}, c*count", cop="wb cg cs wt", **_COMMON)
+@effect(f"sust.p.geom{{.vec}}.b32.clamp {_PLACE}, c*count", **_COMMON)
+def sust(threads: Threads, form: Form, a: Array, b: list[Array], c: list[Array]) -> None:
+    elements = np.stack(c, axis=1)
     for access in _accesses(threads, form, a, b):
         values = elements[access.positions]
         if "p" in form:  # Channels with no operand become 0.
