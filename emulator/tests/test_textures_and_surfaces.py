@@ -101,6 +101,20 @@ def test_gather_through_a_reference():
     assert found == [60, 70, 30, 20]
 
 
+def test_gather_flushes_subnormals_and_a_point_fetch_does_not():
+    texture = Texture(np.ones((1, 1), np.uint32).view(np.float32))
+    assert run("tld4.r.2d.v4.f32.f32 RGBA, [h, {0.5, 0.5}]", texture, np.uint32) == [0, 0, 0, 0]
+    assert run("tex.2d.v4.f32.f32 RGBA, [h, {0.5, 0.5}]", texture, np.uint32) == [1, 0, 0, 0]
+
+
+def test_each_thread_may_name_its_own_texture_and_sampler():
+    choose = """.reg .pred q; .reg .b64 s; mov.u64 s, tref; setp.eq.u32 q, t, 1; @q mov.b64 h, s;
+        mad.wide.u32 p, t, 16, p; tex.2d.v4.f32.f32 {r, g, b, a}, [h, s, {1.0, 0.5}]"""
+    out, references = np.zeros((3, 4), np.float32), {"tref": Texture(-RAMP, filter="linear")}
+    ptxemu.launch(KERNEL.format(choose), out, Texture(RAMP), block=3, references=references)
+    assert out[:, 0].tolist() == [15, -15, 15]
+
+
 def test_istypep_knows_an_unbound_reference():
     test = ".reg .pred q; mov.u64 h, tref; istypep.{} q, h; selp.u32 r, 1, 0, q"
     assert [run(test.format(name), 0, np.uint32)[0] for name in ("texref", "surfref")] == [1, 0]

@@ -74,7 +74,8 @@ def look_up(
     f: Array | None = None,
 ) -> tuple[list[Array], Array]:
     """CUDA's textures have no depth-compare state, so f changes nothing, and all texels are resident."""
-    number = np.float32 if form["ctype"] == "f32" else np.int32
+    # A fetch with gradients knows only float coordinates, and ptxas hands it .s32 ones unconverted.
+    number = np.float32 if form["ctype"] == "f32" or "grad" in form else np.int32
     named = dict(zip(COORDINATES[form["geom"]], c, strict=False))
     zero = np.zeros(threads.count, np.uint32)
     request = Request(

@@ -98,7 +98,9 @@ class Lookup:
         i, j = self._fixed_point(self.base_level, clamped=False) // WHOLE
         corners = [(i, j + 1), (i + 1, j + 1), (i + 1, j), (i, j)]
         found = np.stack([self._texel(self.base_level, corner)[:, channel] for corner in corners], axis=1)
-        return texels.read(found, self.sampler.normalized_reads)
+        if self.sampler.normalized_reads or found.dtype.kind == "f":  # Each passes through the filter alone.
+            return texels.blend([[(np.array([WHOLE]), found)]])
+        return texels.read(found, normalized=False)
 
     def _project(self) -> None:
         """Picks the face of the largest component, z winning ties and then y, and finds the place on it."""
