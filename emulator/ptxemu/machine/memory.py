@@ -8,7 +8,7 @@ import numpy as np
 
 from ptxemu.machine import host
 
-_FIRST_ADDRESS = 1 << 47  # above the host's own, which may be mapped as they are
+FIRST_ADDRESS = 1 << 47  # above the host's own, which may be mapped as they are
 _GAP = 1 << 32
 _REMEMBERED_FREES = 4096
 
@@ -29,7 +29,7 @@ class GlobalMemory:
         self._regions: dict[int, Region] = {}
         self._owners: dict[int, object] = {}
         self._freed: deque[Region] = deque(maxlen=_REMEMBERED_FREES)
-        self._next = _FIRST_ADDRESS
+        self._next = FIRST_ADDRESS
 
     def allocate(self, name: str, size: int) -> Region:
         """Zeroed bytes of the emulator's own."""

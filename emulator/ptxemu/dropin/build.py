@@ -1,0 +1,118 @@
+"""Compiles the shims, and keeps them in the cache."""
+
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from ptxemu import cache
+from ptxemu.errors import Error
+
+_SOURCES = Path(__file__).parent
+_PACKAGES = ("ptxemu", "numpy", "llvmlite")
+_MACHINES = ("x86_64", "aarch64")
+
+
+def ptx_run() -> Path:
+    return _library("libptx_run.so", "ptx_run.c", "ptxemu.dropin.ptx_run")
+
+
+def libcuda() -> Path:
+    from ptxemu.dropin import driver
+
+    exports = " ".join(f"EXPORT({name})" for name in sorted(driver.CALLS))
+    return _library("libcuda.so.1", "libcuda.c", driver.__name__, f"#define EXPORTS {exports}\n")
+
+
+def driver_environment() -> dict[str, str]:
+    """This process's environment, changed so that a child finds the stand-in driver first."""
+    from ptxemu.dropin.driver import setup
+
+    setup.from_environment()  # a mistake in it is reported now, and not from inside the program
+    folder = str(libcuda().parent)
+    if set(folder) & set(":;"):
+        raise Error(f"LD_LIBRARY_PATH cannot hold {folder}: set PTXEMU_CACHE to a path without : or ;")
+    search = filter(None, (folder, os.environ.get("LD_LIBRARY_PATH")))
+    return os.environ | {"LD_LIBRARY_PATH": ":".join(search)}
+
+
+def _library(name: str, source: str, module: str, definitions: str = "") -> Path:
+    if sys.platform != "linux" or platform.machine() not in _MACHINES:
+        raise Error(f"the drop-in libraries need Linux on {' or '.join(_MACHINES)}")
+    files = {each: (_SOURCES / each).read_bytes() for each in (source, "embed.h")}
+    files["generated.h"] = (_describe_installation(module) + definitions).encode()
+    digest = hashlib.sha256(b"".join([platform.machine().encode(), *files.values()])).hexdigest()
+    library = cache.folder() / "dropin" / digest[:16] / name
+    try:
+        if not _is_whole(library):
+            _compile(library, source, files)
+    except OSError as error:
+        raise Error(
+            f"cannot write to the cache {cache.folder()}: {error.strerror}. Set PTXEMU_CACHE to another folder"
+        ) from None
+    return library
+
+
+def _describe_installation(module: str) -> str:
+    """What a shim needs to find this copy of ptxemu, from whichever process loads it."""
+    specs = {name: find_spec(name) for name in _PACKAGES}
+    homes = {name: str(Path(spec.origin).parents[1]) for name, spec in specs.items() if spec and spec.origin}
+    settings = sysconfig.get_config_vars()
+    call = f"entry = connect({module!r}, {homes!a}, {settings['EXT_SUFFIX']!r})"
+    strings = {
+        "BOOTSTRAP": f"{(_SOURCES / 'bootstrap.py').read_text('utf-8')}\n{call}\n",
+        "PYTHON": sys.executable,
+        "LIBPYTHON": f"{settings['LIBDIR']}/{settings['INSTSONAME']}",
+    }
+    return "".join(
+        f"static const unsigned char {name}[] = {{{','.join(map(str, os.fsencode(text)))},0}};\n"
+        for name, text in strings.items()
+    )
+
+
+def _is_whole(library: Path) -> bool:
+    """A library ends with the digest of what comes before, which the loader ignores."""
+    content = library.read_bytes() if library.is_file() else b""
+    return hashlib.sha256(content[:-32]).digest() == content[-32:]
+
+
+def _compile(library: Path, source: str, files: dict[str, bytes]) -> None:
+    """Builds aside and then renames, so that others see a whole library or none."""
+    command = [*_compiler(), "-shared", "-fPIC", "-O1", f"-Wl,-soname,{library.name}", "-o", library.name]
+    library.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
+        for name, content in files.items():
+            Path(scratch, name).write_bytes(content)
+        done = subprocess.run(
+            [*command, source, "-ldl", "-pthread"], cwd=scratch, capture_output=True, errors="replace"
+        )
+        built = Path(scratch, library.name)
+        if done.returncode or not built.exists():
+            raise Error(f"{command[0]} could not build {library.name}\n{done.stderr}".strip())
+        content = built.read_bytes()
+        built.write_bytes(content + hashlib.sha256(content).digest())
+        built.replace(library)
+    if (plain := library.with_name(library.name.removesuffix(".1"))) != library:
+        with suppress(FileExistsError):
+            plain.symlink_to(library.name)  # for -lcuda, and for programs that open libcuda.so
+
+
+def _compiler() -> list[str]:
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise Error(f"CC is not a command: {error}") from None
+    candidates = [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]
+    for name, *flags in candidates:
+        if found := shutil.which(name):
+            return [str(Path(found).absolute()), *flags]
+    tried = ", ".join(name for name, *_ in candidates)
+    raise Error(f"a C compiler is needed once, and none was found (tried {tried}): install one, or set CC")

@@ -1,0 +1,164 @@
+"""How a C call reaches a Python function: each parameter's annotation says how to read its machine word."""
+
+import ctypes
+import inspect
+import os
+import re
+import struct
+import sys
+import threading
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cache, partial
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
+
+from ptxemu.dropin.driver.state import DRIVER, Handle
+from ptxemu.dropin.driver.status import DriverError, Status, require
+from ptxemu.errors import Error
+
+_ARGUMENTS = struct.Struct("12Q2fP")
+_LOCK = threading.RLock()
+
+
+class Needs(IntEnum):
+    NOTHING = 0
+    INIT = 1
+    CONTEXT = 2
+    """A current one, on a device that has not faulted."""
+
+
+class Call(NamedTuple):
+    function: Callable[..., None]
+    needs: Needs
+    since: int
+    """The CUDA version from which cuGetProcAddress gives this variant."""
+
+
+CALLS: dict[str, Call] = {}
+Function = TypeVar("Function", bound=Callable[..., None])
+
+
+def call(names: str, needs: Needs = Needs.CONTEXT, since: int = 0) -> Callable[[Function], Function]:
+    """Exports a function under each name. Arguments after those that it takes are ignored."""
+
+    def declare(function: Function) -> Function:
+        for name in names.split():
+            CALLS[name] = Call(function, needs, since)
+            CALLS.setdefault(unversioned(name), CALLS[name])
+        return function
+
+    return declare
+
+
+def unversioned(name: str) -> str:
+    return re.sub(r"_v\d$", "", name)
+
+
+class Out:
+    """A pointer through which a result is returned."""
+
+    def __init__(self, kind: Any, address: int, optional: bool = False) -> None:
+        require(address or optional)
+        self._cell = kind.from_address(address) if address else kind()
+
+    def set(self, value: float | Handle | None) -> None:
+        self._cell.value = value.number if isinstance(value, Handle) else value or 0
+
+
+def _ordinal(word: int) -> int:
+    require(word & 0xFFFFFFFF < len(DRIVER.setup.cards), Status.INVALID_DEVICE)
+    return word & 0xFFFFFFFF
+
+
+def _text(address: int) -> str:
+    require(address)
+    return os.fsdecode(ctypes.string_at(address))
+
+
+# A plain `int` is a pointer or a size_t. The upper half of a narrower argument's word is junk.
+Unsigned = Annotated[int, lambda word: word & 0xFFFFFFFF]
+Signed = Annotated[int, lambda word: ctypes.c_int(word).value]
+Ordinal = Annotated[int, _ordinal]
+Text = Annotated[str, _text]
+OutInt = Annotated[Out, partial(Out, ctypes.c_int)]
+OutFloat = Annotated[Out, partial(Out, ctypes.c_float)]
+OutWord = Annotated[Out, partial(Out, ctypes.c_uint64)]
+OptionalInt = Annotated[Out, partial(Out, ctypes.c_int, optional=True)]
+OptionalWord = Annotated[Out, partial(Out, ctypes.c_uint64, optional=True)]
+
+
+def array_at(address: int, count: int, kind: Any = ctypes.c_uint64) -> Any:
+    """The caller's own array, not a copy."""
+    require(address or not count)
+    return (kind * count).from_address(address)
+
+
+def write_text(address: int, room: int, text: str) -> int:
+    """Writes as much as fits before a NUL, and returns how many bytes that was."""
+    if not address or room <= 0:
+        return 0
+    encoded = text.encode(errors="replace")[: room - 1]
+    ctypes.memmove(address, encoded + b"\0", len(encoded) + 1)
+    return len(encoded)
+
+
+@cache
+def lasting_text(text: str) -> Any:
+    """A C string that the caller may keep."""
+    return ctypes.create_string_buffer(text.encode())
+
+
+def fields(**kinds: str) -> list[tuple[str, Any]]:
+    """The fields of a structure in order, as `size_t_1="width height"`; the suffix keeps keywords apart."""
+    return [
+        (name, getattr(ctypes, "c_" + re.sub(r"_\d$", "", kind)))
+        for kind, names in kinds.items()
+        for name in names.split()
+    ]
+
+
+def warn(message: object) -> None:
+    print(f"ptxemu: {message}", file=sys.stderr, flush=True)
+
+
+def entry(name: bytes, arguments: bytes) -> int:
+    """What the shim calls."""
+    try:
+        with _LOCK:
+            _dispatch(name.decode(), arguments)
+    except DriverError as error:
+        if error.reason:
+            warn(f"{name.decode()}: {error.reason}")
+        return error.status
+    except Error as error:
+        warn(f"{name.decode()}: {error}")
+        return Status.INVALID_VALUE
+    except MemoryError:
+        return Status.OUT_OF_MEMORY
+    return Status.SUCCESS
+
+
+def _dispatch(name: str, arguments: bytes) -> None:
+    require(name in CALLS, Status.NOT_SUPPORTED, "this library was built by another version of ptxemu")
+    function, needs, _ = CALLS[name]
+    require(needs is Needs.NOTHING or DRIVER.initialised, Status.NOT_INITIALIZED)
+    if needs is Needs.CONTEXT:
+        DRIVER.context.check()
+    *words, first_float, second_float, DRIVER.library = _ARGUMENTS.unpack(arguments)
+    integers, floats = iter(words), iter((first_float, second_float))
+    function(*[read(next(floats if read is float else integers)) for read in _readers(function)])
+
+
+@cache
+def _readers(function: Callable[..., None]) -> list[Callable[[Any], object]]:
+    return [_reader(parameter.annotation) for parameter in inspect.signature(function).parameters.values()]
+
+
+def _reader(annotation: Any) -> Callable[[Any], object]:
+    if get_origin(annotation) is Annotated:
+        return get_args(annotation)[1]
+    if issubclass(annotation, Handle):
+        return annotation.find
+    if issubclass(annotation, ctypes.Structure):
+        return lambda address: array_at(address, 1, annotation)[0]
+    return annotation

@@ -1,0 +1,115 @@
+"""Devices and their attributes."""
+
+import ctypes
+
+from ptxemu import card
+from ptxemu.dropin.driver.abi import Needs, Ordinal, OutInt, OutWord, Signed, call, write_text
+from ptxemu.dropin.driver.state import DRIVER
+from ptxemu.dropin.driver.status import DriverError, Status, require
+
+_LAST_ATTRIBUTE = 161
+_PCI_BUS, _MAJOR, _MINOR = 33, 75, 76
+
+
+def _from(first: int, *values: int) -> dict[int, int]:
+    return dict(enumerate(values, first))
+
+
+# By CUdevice_attribute. The rest are 0, which says that a feature is absent.
+_ATTRIBUTES = {
+    **_from(1, card.MAX_THREADS, *card.MAX_BLOCK, *card.MAX_GRID),
+    **_from(8, card.MAX_STATIC_SHARED, card.MAX_CONSTANT, card.WARP_SIZE),
+    11: 2**31 - 1,  # pitch
+    12: 65536,  # registers of a block
+    13: 1_695_000,  # clock, kHz
+    14: 512,  # texture alignment
+    15: 1,  # copies overlap kernels
+    16: card.MULTIPROCESSORS,
+    19: 1,  # maps host memory
+    **_from(21, 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048),  # textures: 1d to layered 2d
+    30: 512,  # surface alignment
+    31: 1,  # concurrent kernels
+    36: 9_751_000,  # memory clock, kHz
+    37: 384,  # bus width
+    38: 6 << 20,  # L2 cache
+    39: card.WARPS_PER_MULTIPROCESSOR * card.WARP_SIZE,
+    40: 2,  # copy engines
+    41: 1,  # unified addressing
+    **_from(42, 32768, 2048, 1, 32768, 32768, 8192, 8192, 32768),  # textures: layered 1d, gather, other 3d
+    51: 32,  # texture pitch alignment
+    **_from(52, 32768, 32768, 2046),  # cube maps
+    **_from(55, 32768, 131072, 65536, 16384, 16384, 16384, 32768, 2048, 32768, 32768, 2048),  # surfaces
+    **_from(66, 32768, 32768, 2046),  # cube map surfaces
+    **_from(69, 1 << 28, 131072, 65000, 2097120, 32768, 32768),  # linear and mipmapped textures
+    77: 32768,  # 1d mipmaps
+    **_from(78, 1, 1, 1),  # stream priorities; L1 caches global and local memory
+    81: card.SHARED_PER_MULTIPROCESSOR,
+    82: 65536,  # registers of a multiprocessor
+    83: 1,  # managed memory
+    87: 64,  # f32 to f64 throughput
+    **_from(89, 1, 1, 1),  # concurrent managed access; preemption; registered memory keeps its pointer
+    95: 1,  # cooperative launch
+    97: card.MAX_SHARED,
+    99: 1,  # registers host memory
+    106: card.BLOCKS_PER_MULTIPROCESSOR,
+    111: card.RESERVED_SHARED,
+}
+
+
+@call("cuDeviceGetCount", Needs.INIT)
+def count(result: OutInt) -> None:
+    result.set(len(DRIVER.setup.cards))
+
+
+@call("cuDeviceGet", Needs.INIT)
+def get(device: OutInt, ordinal: Ordinal) -> None:
+    device.set(ordinal)
+
+
+@call("cuDeviceGetName", Needs.INIT)
+def name(buffer: int, room: Signed, device: Ordinal) -> None:
+    require(buffer and room > 0)
+    text = DRIVER.setup.cards[device].name
+    # A name that is cut short must still say what it is.
+    write_text(buffer, room, text if len(text.encode(errors="replace")) < room else f"emulated {text}")
+
+
+@call("cuDeviceGetUuid_v2", Needs.INIT)
+def uuid(buffer: int, device: Ordinal) -> None:
+    require(buffer)
+    ctypes.memmove(buffer, DRIVER.setup.cards[device].uuid.bytes, 16)
+
+
+@call("cuDeviceGetPCIBusId", Needs.INIT)
+def bus_id(buffer: int, room: Signed, device: Ordinal) -> None:
+    require(buffer and room > 0)
+    write_text(buffer, room, f"0000:{DRIVER.setup.cards[device].slot + 1:02X}:00.0")
+
+
+@call("cuDeviceTotalMem_v2", Needs.INIT)
+def total_memory(size: OutWord, device: Ordinal) -> None:
+    size.set(card.GLOBAL_MEMORY)
+
+
+@call("cuDeviceGetAttribute", Needs.INIT)
+def attribute(value: OutInt, which: Signed, device: Ordinal) -> None:
+    require(1 <= which <= _LAST_ATTRIBUTE)
+    chosen = DRIVER.setup.cards[device]
+    own = {_PCI_BUS: chosen.slot + 1, _MAJOR: chosen.capability[0], _MINOR: chosen.capability[1]}
+    value.set(own.get(which, _ATTRIBUTES.get(which, 0)))
+
+
+@call("cuDeviceComputeCapability", Needs.INIT)
+def capability(major: OutInt, minor: OutInt, device: Ordinal) -> None:
+    attribute(major, _MAJOR, device)
+    attribute(minor, _MINOR, device)
+
+
+@call("cuDeviceCanAccessPeer", Needs.INIT)
+def can_access_peer(answer: OutInt, device: Ordinal, peer: Ordinal) -> None:
+    answer.set(0)
+
+
+@call("cuCtxEnablePeerAccess")
+def enable_peer_access() -> None:
+    raise DriverError(Status.PEER_ACCESS_UNSUPPORTED)

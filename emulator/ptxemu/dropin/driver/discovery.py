@@ -1,0 +1,96 @@
+"""Initialisation, versions, entry points and error names."""
+
+import ctypes
+import os
+from functools import cache
+
+from ptxemu.dropin.driver.abi import (
+    CALLS,
+    Needs,
+    OptionalInt,
+    Out,
+    OutInt,
+    OutWord,
+    Signed,
+    Text,
+    Unsigned,
+    call,
+    lasting_text,
+    unversioned,
+)
+from ptxemu.dropin.driver.state import DRIVER
+from ptxemu.dropin.driver.status import Status, require
+
+_FOUND, _NOT_FOUND, _VERSION_TOO_LOW = range(3)
+
+
+@call("cuInit", Needs.NOTHING)
+def initialise(flags: Unsigned) -> None:
+    require(flags == 0)
+    require(DRIVER.setup.cards, Status.NO_DEVICE)
+    DRIVER.initialised = True
+
+
+@call("cuDriverGetVersion", Needs.NOTHING)
+def driver_version(version: OutInt) -> None:
+    version.set(DRIVER.setup.version)
+
+
+@call("cuGetProcAddress", Needs.NOTHING)
+def find_entry_point(symbol: Text, address: OutWord, version: Signed) -> None:
+    outcome = _find(symbol, address, version)
+    require(outcome == _FOUND, Status.NOT_FOUND)
+
+
+@call("cuGetProcAddress_v2", Needs.NOTHING, since=12000)
+def query_entry_point(
+    symbol: Text, address: OutWord, version: Signed, flags: int, outcome: OptionalInt
+) -> None:
+    outcome.set(_find(symbol, address, version))
+
+
+def _find(symbol: str, address: Out, version: int) -> int:
+    variants = _variants().get(symbol, [])
+    usable = [(since, name) for since, name in variants if since <= min(version, DRIVER.setup.version)]
+    if not usable:
+        address.set(None)
+        return _VERSION_TOO_LOW if variants else _NOT_FOUND
+    shim = _shim(os.fsdecode(ctypes.string_at(DRIVER.library)))
+    address.set(ctypes.cast(shim[max(usable)[1]], ctypes.c_void_p).value)
+    return _FOUND
+
+
+@cache
+def _variants() -> dict[str, list[tuple[int, str]]]:
+    variants: dict[str, list[tuple[int, str]]] = {}
+    for name, declared in CALLS.items():
+        variants.setdefault(unversioned(name), []).append((declared.since, name))
+    return variants
+
+
+_shim = cache(ctypes.CDLL)
+
+
+@call("cuGetErrorName", Needs.NOTHING)
+def error_name(code: Unsigned, name: OutWord) -> None:
+    name.set(None)
+    status = _status(code)
+    name.set(ctypes.addressof(lasting_text(f"CUDA_ERROR_{status.name}" if status else "CUDA_SUCCESS")))
+
+
+@call("cuGetErrorString", Needs.NOTHING)
+def error_string(code: Unsigned, text: OutWord) -> None:
+    text.set(None)
+    status = _status(code)
+    words = status.name.replace("_", " ").lower().replace("ptx", "PTX").replace("gpu", "GPU")
+    text.set(ctypes.addressof(lasting_text(words if status else "no error")))
+
+
+def _status(code: int) -> Status:
+    require(code in list(Status))
+    return Status(code)
+
+
+@call("cuProfilerStart cuProfilerStop")
+def profile() -> None:
+    """As on a card with no profiler attached, nothing happens."""
