@@ -35,6 +35,8 @@ class Parameter:
     selector: str = ""
     negatable: bool = False
     members: tuple["Parameter", ...] = ()
+    first_type: Type | None = None
+    """Of a vector's first element, where it differs from the others."""
 
 
 class Match(NamedTuple):
@@ -166,6 +168,9 @@ def _parameter(text: str, written: bool, definition: Definition, form: Form) -> 
         return keyword(form) if callable(keyword) else key if keyword is None else form[key]
 
     operand_type = resolved(type_name) if type_name else form.type
+    first_type = None
+    if isinstance(operand_type, tuple):
+        first_type, operand_type = TYPES[operand_type[0]], operand_type[1]
     count = str(resolved(match["count"]) or "").lstrip("vx") if match["count"] else ""
     return Parameter(
         name,
@@ -174,4 +179,5 @@ def _parameter(text: str, written: bool, definition: Definition, form: Form) -> 
         int(count) if count else None,
         selector=str(definition.keywords[match["selector"]]) if match["selector"] else "",
         negatable=match["sign"] == "-",
+        first_type=first_type,
     )

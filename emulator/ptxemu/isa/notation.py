@@ -10,7 +10,8 @@ and fill the first free slot that takes them.
 A first operand named d or p is the destination. The others reach the function under their own names.
 
     a           a register or constant of the form's first type
-    a:u32       of that type, or of the type in that slot, or of the type that a keyword function gives
+    a:u32       of that type, or of the type in that slot, or of the type that a keyword function gives;
+                for a vector it may give a pair, the types of the first element and of the others
     a*4         a vector in braces, passed as a list; `a*vec` counts by a slot (v2, x4; a scalar if it is
                 empty) or by a keyword function. A b128 is passed as two b64, low half first
     d{|p:pred}  two destinations. The function always returns both, as a tuple

@@ -123,8 +123,14 @@ def _legal(form: Form) -> str | None:
     return None if form["ctype"] == wanted else f".{form['geom']} takes .{wanted} coordinates"
 
 
+def _coordinate_types(form: Form) -> str | tuple[str, str]:
+    if COORDINATES[form["geom"]][0] == "x":
+        return form["ctype"]
+    return "u32", "f32" if form["ctype"] == "f32" else "b32"
+
+
 _KEYWORDS = {
-    "coordinate": lambda form: form["ctype"] if COORDINATES[form["geom"]][0] == "x" else "b32",
+    "coordinate": _coordinate_types,
     "coordinates": lambda form: vector_length(len(COORDINATES[form["geom"]])),
     "axes": lambda form: vector_length(_axes(form)),
     "references": "texref samplerref",

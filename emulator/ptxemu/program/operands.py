@@ -134,7 +134,7 @@ class Binder:
                 f"operand {parameter.name} must be " + (f"a vector of {count}" if count > 1 else "a scalar")
             )
         if wanted.width < 128:
-            return [(item, wanted) for item in items]
+            return [(items[0], parameter.first_type or wanted), *((item, wanted) for item in items[1:])]
         found = self.entity(items[0].name) if isinstance(items[0], tree.Name) else None
         if not isinstance(found, Registers) or found.type != wanted or count > 1:
             raise Mismatch(f"operand {parameter.name} must be a .b128 register")
