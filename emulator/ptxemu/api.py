@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from functools import cached_property
 
 from ptxemu.errors import Error, Fault
-from ptxemu.machine import arguments, scheduler
+from ptxemu import engines
+from ptxemu.machine import arguments
 from ptxemu.machine.device import Device, Image, Instance
 from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.program.kernel import kernel_of
@@ -45,12 +46,14 @@ def launch(
     shared: int = 0,
     references: Mapping[str, Image] | None = None,
     timeout: float | None = None,
+    cooperative: bool = False,
 ) -> None:
     """Runs a kernel to its end, or raises `Fault`.
 
     NumPy arrays are device buffers, updated in place. Numbers and bytes are passed by value, and textures and
     surfaces as handles. `kernel` may be left out if there is only one. `shared` is dynamic shared memory in
     bytes, `references` binds the module's .texref and .surfref names, and `timeout` is in seconds.
+    `cooperative` keeps all blocks resident at once, as `grid.sync()` needs.
     """
     module = ptx_or_module if isinstance(ptx_or_module, Module) else load(ptx_or_module)
     instance, program = module._instance, module._program
@@ -64,7 +67,7 @@ def launch(
     with ExitStack() as cleanup:
         parameters = arguments.convert(chosen, args, instance.device, cleanup)
         geometry = _dimensions("grid", grid), _dimensions("block", block), _dimensions("shared", shared)[0]
-        scheduler.run(Launch(instance, chosen, *geometry, parameters, timeout=timeout))
+        engines.run(Launch(instance, chosen, *geometry, parameters, cooperative, timeout=timeout))
 
 
 def _choose(program: Program, name: str | None) -> str:

@@ -14,38 +14,46 @@ from ptxemu.numeric.arrays import UNSIGNED, Array
 from ptxemu.program import data
 
 if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
+    from ptxemu.machine.launch import Launch
 
 _ALWAYS = Since()
 _TICKS_PER_READ = 1000
 _SHARED_ALLOCATION_UNIT = 128
 
 
+class Position(NamedTuple):
+    """Of some threads: their blocks counted through the grid, and themselves counted through a block."""
+
+    launch: Launch
+    block: Array
+    thread: Array
+
+
 class SpecialRegister(NamedTuple):
-    value: Callable[[Threads, int], Array | int]
+    value: Callable[[Position, int], Array | int]
     """Takes the axis: 0 to 3 for x, y, z and w."""
     width: int = 32
     since: Since = Since()
     vector: bool = False
     narrowest: int = 32
     """Old code reads some of them with a narrower `mov`."""
+    per_block: bool = False
+    """It depends on the block, and then on nothing within the block."""
     ticks: bool = False
     """It changes while a thread runs."""
 
-    def read(self, threads: Threads, axis: int) -> Array:
-        return np.atleast_1d(self.value(threads, axis)).astype(UNSIGNED[self.width], copy=False)
+    def read(self, at: Position, axis: int) -> Array:
+        return np.atleast_1d(self.value(at, axis)).astype(UNSIGNED[self.width], copy=False)
 
 
-def _vector(value: Callable[[Threads, int], Array | int]) -> SpecialRegister:
-    return SpecialRegister(
-        lambda threads, axis: value(threads, axis) if axis < 3 else 0, vector=True, narrowest=16
-    )
+def _vector(value: Callable[[Position, int], Array | int]) -> SpecialRegister:
+    return SpecialRegister(lambda at, axis: value(at, axis) if axis < 3 else 0, vector=True, narrowest=16)
 
 
 def _scalar(
-    value: Callable[[Threads], Array | int], width: int = 32, since: Since = _ALWAYS
+    value: Callable[[Position], Array | int], width: int = 32, since: Since = _ALWAYS
 ) -> SpecialRegister:
-    return SpecialRegister(lambda threads, _: value(threads), width, since, narrowest=width)
+    return SpecialRegister(lambda at, _: value(at), width, since, narrowest=width)
 
 
 def _fixed(value: int, width: int = 32, since: Since = _ALWAYS) -> SpecialRegister:
@@ -55,8 +63,8 @@ def _fixed(value: int, width: int = 32, since: Since = _ALWAYS) -> SpecialRegist
 def _clock(shift: int, width: int, since: Since = _ALWAYS) -> SpecialRegister:
     """Time passes only when it is looked at or slept through, so a run repeats exactly."""
 
-    def now(threads: Threads) -> int:
-        device = threads.launch.instance.device
+    def now(at: Position) -> int:
+        device = at.launch.instance.device
         device.clock += _TICKS_PER_READ
         return device.clock >> shift
 
@@ -67,41 +75,37 @@ def _coordinate(index: Array, sizes: tuple[int, int, int], axis: int) -> Array:
     return index // math.prod(sizes[:axis]) % sizes[axis]
 
 
-def _block_in_grid(threads: Threads) -> Array:
-    return threads.block + threads.batch.first_block
-
-
-def _own_bit(threads: Threads) -> Array:
-    return np.uint32(1) << threads.lane
+def _own_bit(at: Position) -> Array:
+    return np.uint32(1) << (at.thread % card.WARP_SIZE)
 
 
 def _environment(number: int) -> SpecialRegister:
-    return _scalar(lambda threads: threads.launch.environment.get(number, 0))
+    return _scalar(lambda at: at.launch.environment.get(number, 0))
 
 
-def _shared_in_use(threads: Threads) -> int:
-    return data.aligned(threads.launch.shared_size, _SHARED_ALLOCATION_UNIT)
+def _shared_in_use(at: Position) -> int:
+    return data.aligned(at.launch.shared_size, _SHARED_ALLOCATION_UNIT)
 
 
 _RESERVED = Since(7.6, 80)
 _TIMER = Since(3.1, 30)
 
 SPECIAL_REGISTERS = {
-    "%tid": _vector(lambda threads, axis: _coordinate(threads.thread, threads.launch.block, axis)),
-    "%ntid": _vector(lambda threads, axis: threads.launch.block[axis]),
-    "%ctaid": _vector(lambda threads, axis: _coordinate(_block_in_grid(threads), threads.launch.grid, axis)),
-    "%nctaid": _vector(lambda threads, axis: threads.launch.grid[axis]),
-    "%laneid": _scalar(lambda threads: threads.lane),
-    "%warpid": _scalar(lambda threads: threads.thread // card.WARP_SIZE),
+    "%tid": _vector(lambda at, axis: _coordinate(at.thread, at.launch.block, axis)),
+    "%ntid": _vector(lambda at, axis: at.launch.block[axis]),
+    "%ctaid": _vector(lambda at, axis: _coordinate(at.block, at.launch.grid, axis))._replace(per_block=True),
+    "%nctaid": _vector(lambda at, axis: at.launch.grid[axis]),
+    "%laneid": _scalar(lambda at: at.thread % card.WARP_SIZE),
+    "%warpid": _scalar(lambda at: at.thread // card.WARP_SIZE),
     "%nwarpid": _fixed(card.WARPS_PER_MULTIPROCESSOR),
-    "%smid": _scalar(lambda threads: _block_in_grid(threads) % card.MULTIPROCESSORS),
+    "%smid": _scalar(lambda at: at.block % card.MULTIPROCESSORS)._replace(per_block=True),
     "%nsmid": _fixed(card.MULTIPROCESSORS),
-    "%gridid": _scalar(lambda threads: threads.launch.number, 64)._replace(narrowest=16),
+    "%gridid": _scalar(lambda at: at.launch.number, 64)._replace(narrowest=16),
     "%lanemask_eq": _scalar(_own_bit),
-    "%lanemask_lt": _scalar(lambda threads: _own_bit(threads) - 1),
-    "%lanemask_le": _scalar(lambda threads: 2 * _own_bit(threads) - 1),
-    "%lanemask_ge": _scalar(lambda threads: ~(_own_bit(threads) - 1)),
-    "%lanemask_gt": _scalar(lambda threads: ~(2 * _own_bit(threads) - 1)),
+    "%lanemask_lt": _scalar(lambda at: _own_bit(at) - 1),
+    "%lanemask_le": _scalar(lambda at: 2 * _own_bit(at) - 1),
+    "%lanemask_ge": _scalar(lambda at: ~(_own_bit(at) - 1)),
+    "%lanemask_gt": _scalar(lambda at: ~(2 * _own_bit(at) - 1)),
     "%clock": _clock(0, 32),
     "%clock_hi": _clock(32, 32, Since(5.0)),
     "%clock64": _clock(0, 64),
@@ -109,9 +113,11 @@ SPECIAL_REGISTERS = {
     "%globaltimer_lo": _clock(0, 32, _TIMER),
     "%globaltimer_hi": _clock(32, 32, _TIMER),
     "%total_smem_size": _scalar(_shared_in_use, since=Since(4.1)),
-    "%dynamic_smem_size": _scalar(lambda threads: threads.launch.dynamic_shared, since=Since(4.1)),
+    "%dynamic_smem_size": _scalar(lambda at: at.launch.dynamic_shared, since=Since(4.1)),
     "%reserved_smem_offset_begin": _scalar(_shared_in_use, since=_RESERVED),
-    "%reserved_smem_offset_end": _scalar(lambda t: _shared_in_use(t) + card.RESERVED_SHARED, since=_RESERVED),
+    "%reserved_smem_offset_end": _scalar(
+        lambda at: _shared_in_use(at) + card.RESERVED_SHARED, since=_RESERVED
+    ),
     "%reserved_smem_offset_cap": _fixed(card.RESERVED_SHARED, since=_RESERVED),
     "%reserved_smem_offset_0": _scalar(_shared_in_use, since=_RESERVED),
     "%reserved_smem_offset_1": _scalar(_shared_in_use, since=_RESERVED),

@@ -21,6 +21,13 @@ BLOCKED = 1 << 29
 EXITED = 1 << 30
 PC_MASK = YIELDED - 1
 
+LOOP_BUDGET = 1 << 14
+"""Backward branches between yields."""
+POLLING_COST = LOOP_BUDGET // 2
+"""What one counts for when the loop has polled memory that another thread may write."""
+VECTOR = 8
+"""Rows are padded to a multiple of this many threads, which native code handles at once."""
+
 
 class Places(NamedTuple):
     """Where each thread of a batch stands."""
@@ -45,12 +52,12 @@ class Arrival(NamedTuple):
 class RegisterFile(dict[Register, Array]):
     """Each register is a row of one buffer, with a value for every thread. All start as zero."""
 
-    def __init__(self, launch: Launch, threads: int) -> None:
-        self._offsets, self._threads = launch.kernel.register_offsets, threads
-        self.buffer = np.zeros(launch.kernel.register_bytes * threads, np.uint8)
+    def __init__(self, launch: Launch, threads: int, stride: int) -> None:
+        self._offsets, self._threads, self._stride = launch.kernel.register_offsets, threads, stride
+        self.buffer = np.zeros(launch.kernel.register_bytes * stride, np.uint8)
 
     def __missing__(self, register: Register) -> Array:
-        start = self._offsets[register] * self._threads
+        start = self._offsets[register] * self._stride
         self[register] = np.ndarray(self._threads, UNSIGNED[register.type.width], self.buffer.data, start)
         return self[register]
 
@@ -60,8 +67,13 @@ class Batch:
         self.launch, self.first_block, self.blocks = launch, first_block, blocks
         self.size = blocks * launch.threads_per_block
         self.places = _places(blocks, launch.threads_per_block)
-        self.registers = RegisterFile(launch, self.size)
-        self.pc = np.full(self.size, launch.kernel.routine.entry.pc, np.uint32)
+        self.stride = data.aligned(self.size, VECTOR)
+        self.registers = RegisterFile(launch, self.size, self.stride)
+        counters = np.empty(self.stride, np.uint32)
+        counters[self.size :] = EXITED
+        self.pc = counters[: self.size]
+        self.pc[:] = launch.kernel.routine.entry.pc
+        self.loop_budget, self.polled = LOOP_BUDGET, False
         self.arrivals: dict[tuple[int, int], list[Arrival]] = {}
         """By block and barrier."""
         self.suspended: dict[tuple[Routine, int], dict[Register, Array]] = {}

@@ -1,14 +1,15 @@
 """Applies one op to some threads: reads its sources, calls its meaning and writes its results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ptxemu.isa.notation import Kind
-from ptxemu.isa.special import SPECIAL_REGISTERS
+from ptxemu.isa.special import SPECIAL_REGISTERS, Position
 from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import UNSIGNED, Array, ArrayLanes, constant
-from ptxemu.program.ops import Destination, Op, Register, Source, Special
+from ptxemu.program.ops import Op, Register, Source, Special
 
 Operands = dict[str, Array | list[Array]]
 
@@ -19,7 +20,8 @@ def read(threads: Threads, source: Source) -> Array:
     if isinstance(base, Register):
         value = threads.batch.registers[base][threads.index]
     elif isinstance(base, Special):
-        value = SPECIAL_REGISTERS[base.name].read(threads, base.axis)
+        at = Position(threads.launch, threads.block + threads.batch.first_block, threads.thread)
+        value = SPECIAL_REGISTERS[base.name].read(at, base.axis)
     else:
         start = 0 if base is None else threads.launch.address_of(base)
         value, offset = constant(start + offset, width).array, 0
@@ -64,11 +66,11 @@ def run_effect(threads: Threads, op: Op) -> Array | int | None:
     return None
 
 
-def paired(op: Op, results: Any) -> list[tuple[Destination, Any]]:
-    """Each scalar destination with its result. Results that the op has no destination for are dropped."""
-    pairs: list[tuple[Destination, Any]] = []
+def paired(destinations: Sequence[Any], results: Any) -> list[tuple[Any, Any]]:
+    """Each scalar destination with its result. Results that have no destination are dropped."""
+    pairs: list[tuple[Any, Any]] = []
     for destination, result in zip(
-        op.destinations, results if isinstance(results, tuple) else (results,), strict=False
+        destinations, results if isinstance(results, tuple) else (results,), strict=False
     ):
         if isinstance(destination, list):
             pairs += zip(destination, result, strict=True)
@@ -79,7 +81,7 @@ def paired(op: Op, results: Any) -> list[tuple[Destination, Any]]:
 
 def write_results(threads: Threads, op: Op, results: Any, positions: Array | None = None) -> None:
     """`positions` picks these threads' values from results that were computed for more."""
-    pairs = paired(op, results)
+    pairs = paired(op.destinations, results)
     values = [result.array if isinstance(result, ArrayLanes) else result for _, result in pairs]
     if positions is not None:
         values = [value[positions] for value in values]

@@ -1,4 +1,4 @@
-"""Runs a launch, a batch of blocks at a time.
+"""Runs a batch of blocks on NumPy.
 
 Every thread has its own program counter. The threads with the lowest run together until they part, wait or
 catch up with others. Those that loop for long yield, so a thread that spins cannot starve the one it waits for.
@@ -8,8 +8,8 @@ import numpy as np
 
 from ptxemu import card
 from ptxemu.isa.notation import Kind
-from ptxemu.machine import barriers, collectives, host
-from ptxemu.machine.batch import EXITED, PC_MASK, WAITING, YIELDED, Batch
+from ptxemu.machine import barriers, collectives
+from ptxemu.machine.batch import BLOCKED, EXITED, LOOP_BUDGET, PC_MASK, POLLING_COST, WAITING, YIELDED, Batch
 from ptxemu.machine.execute import read, run_effect, run_pure
 from ptxemu.machine.launch import Launch
 from ptxemu.machine.threads import Threads
@@ -18,78 +18,78 @@ from ptxemu.numeric.arrays import Array
 BATCH_THREADS = 1 << 15
 """NumPy is quickest when a register fits the CPU's cache."""
 BATCH_BYTES = 1 << 28
-LOOP_BUDGET = 1024
-"""Backward branches between yields."""
-POLLING_COST = 512
-"""What one counts for when the loop has polled memory that another thread may write."""
 
 
-def run(launch: Launch) -> None:
-    blocks = blocks_in_flight(launch)
-    with host.ieee_floats():
-        for first in range(0, launch.blocks, blocks):
-            batch = Batch(launch, first, min(blocks, launch.blocks - first))
-            while advance(batch):
-                pass
-
-
-def blocks_in_flight(launch: Launch) -> int:
+def blocks_in_flight(launch: Launch, threads: int = BATCH_THREADS) -> int:
+    """How many blocks a batch holds: about `threads` threads, unless blocks may wait for one another."""
     if launch.cooperative:
         return launch.blocks
-    block_bytes = (
-        launch.threads_per_block * (launch.kernel.register_bytes + launch.stack_size) + launch.shared_size
-    )
-    if launch.kernel.communicates:  # a block may wait for any other that a real card would hold with it
+    kernel = launch.kernel
+    block_bytes = launch.threads_per_block * (kernel.register_bytes + launch.stack_size) + launch.shared_size
+    if kernel.blocks_communicate:  # a block may wait for any other that a real card would hold with it
         wanted, room = card.resident_blocks(launch.threads_per_block, launch.shared_size), 4 * BATCH_BYTES
     else:
-        wanted, room = BATCH_THREADS // launch.threads_per_block, BATCH_BYTES
-    return max(1, min(wanted, room // block_bytes))
+        wanted, room = threads // launch.threads_per_block, BATCH_BYTES
+    return max(1, min(wanted, room // block_bytes, launch.blocks))
 
 
-def advance(batch: Batch) -> bool:
-    """Runs one group of threads as far as it goes. False once every thread has exited."""
+def advance(batch: Batch, steps: int) -> int:
+    """Runs one group of threads for at most this many steps. Returns how many, or 0 once all have exited."""
     lowest = int(batch.pc.min())
     if lowest >= EXITED:
-        return False
+        return 0
+    check_time(batch)
     if lowest >= YIELDED:
-        wake(batch)
-        return True
+        _wake(batch)
+        return 1
     group = batch.pc == lowest
     threads = Threads(batch, None if group.all() else np.flatnonzero(group))
-    _run_group(threads, lowest, limit=EXITED if threads.count == batch.size else int(batch.pc[~group].min()))
-    return True
+    limit = YIELDED if threads.count == batch.size else min(YIELDED, int(batch.pc[~group].min()))
+    return _run_group(threads, lowest, limit, steps)
 
 
-def wake(batch: Batch) -> None:
+def check_time(batch: Batch) -> None:
+    if batch.launch.out_of_time() and (batch.pc < EXITED).any():
+        reason = f"the kernel is still running after {batch.launch.timeout} s"
+        raise _at_thread(batch, int(batch.pc.argmin())).fault("timeout", reason)
+
+
+def _wake(batch: Batch) -> None:
     """No thread can run. Completes what they wait for, and gives those that yielded another turn."""
-    released = collectives.release(batch) | barriers.release(batch)
-    if not released and not (batch.pc & YIELDED).any():
-        raise _deadlock(batch)
+    if (batch.pc & (WAITING | BLOCKED)).any():
+        released = collectives.release(batch) | barriers.release(batch)
+        if not released and not (batch.pc & YIELDED).any():
+            raise _deadlock(batch)
     batch.pc &= ~np.uint32(YIELDED)
 
 
-def _run_group(threads: Threads, pc: int, limit: int) -> None:
-    batch, launch = threads.batch, threads.launch
-    ops = launch.kernel.program.ops
-    budget, polled = LOOP_BUDGET, False
-    while pc < min(limit, YIELDED):
+def _run_group(threads: Threads, pc: int, limit: int, steps: int) -> int:
+    batch, ops = threads.batch, threads.launch.kernel.program.ops
+    for taken in range(1, steps + 1):
         threads.op, threads.pc = ops[pc], pc
-        if launch.out_of_time():
-            raise threads.fault("timeout", f"the kernel is still running after {launch.timeout} s")
+        batch.polled |= threads.op.communicates
         active, target = step(threads)
-        polled |= threads.op.communicates
-        if target is None:
-            pc += 1
-        elif active is threads and isinstance(target, int):
-            if target <= pc:
-                budget, polled = budget - (POLLING_COST if polled else 1), False
-            pc = target if budget > 0 else target | YIELDED
-        else:
-            # The group parts. Those that loop back would start a new budget, so they yield now if they polled.
+        if threads.op.form.opcode in ("bra", "brx") and target is not None and np.any(target <= pc):
+            target = target | _loop_back(batch)
+        if target is not None and not (active is threads and isinstance(target, int)):
             batch.pc[threads.index] = pc + 1
-            batch.pc[active.index] = np.where(polled & (target <= pc), target | YIELDED, target)
-            return
+            batch.pc[active.index] = target
+            return taken
+        pc = pc + 1 if target is None else int(target)
+        if pc >= limit:
+            break
     batch.pc[threads.index] = pc
+    return taken
+
+
+def _loop_back(batch: Batch) -> int:
+    """Pays for a backward branch. Returns YIELDED when the budget is spent."""
+    batch.loop_budget -= POLLING_COST if batch.polled else 1
+    batch.polled = False
+    if batch.loop_budget > 0:
+        return 0
+    batch.loop_budget = LOOP_BUDGET
+    return YIELDED
 
 
 def step(threads: Threads) -> tuple[Threads, Array | int | None]:
@@ -111,17 +111,19 @@ def step(threads: Threads) -> tuple[Threads, Array | int | None]:
     return threads, run_effect(threads, op)
 
 
+def _at_thread(batch: Batch, number: int) -> Threads:
+    thread = Threads(batch, np.array([number]))
+    thread.op = batch.launch.kernel.program.ops[batch.pc[number] & PC_MASK]
+    return thread
+
+
 def _deadlock(batch: Batch) -> Exception:
     first = int(np.argmax(batch.pc < EXITED))
-    stuck = Threads(
-        batch, np.flatnonzero((batch.pc < EXITED) & (batch.places.block == batch.places.block[first]))
-    )
+    stuck = batch.pc[(batch.pc < EXITED) & (batch.places.block == batch.places.block[first])]
     ops = batch.launch.kernel.program.ops
-    counters, counts = np.unique(batch.pc[stuck.index] & PC_MASK, return_counts=True)
     places = ", ".join(
-        f"{count} at line {ops[pc].syntax.line}" for pc, count in zip(counters, counts, strict=True)
+        f"{count} at line {ops[pc].syntax.line}"
+        for pc, count in zip(*np.unique(stuck & PC_MASK, return_counts=True), strict=True)
     )
-    stuck.op = ops[batch.pc[first] & PC_MASK]
-    return stuck.fault(
-        "deadlock", f"every thread left in the block waits for others that cannot come: {places}"
-    )
+    reason = f"every thread left in the block waits for others that cannot come: {places}"
+    return _at_thread(batch, first).fault("deadlock", reason)

@@ -7,7 +7,7 @@ from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.program import data
 from ptxemu.program.module import Program, callees_first
-from ptxemu.program.ops import CARRY, FrameSlot, Register, Routine
+from ptxemu.program.ops import CARRY, FrameSlot, Op, Register, Routine
 from ptxemu.syntax import tree
 
 
@@ -26,7 +26,7 @@ class Kernel:
     static_stack: int
     stack_grows: bool
     """It recurses or allocates, so no bound on its stack is known."""
-    communicates: bool
+    blocks_communicate: bool
 
     @property
     def name(self) -> str:
@@ -61,8 +61,12 @@ def kernel_of(program: Program, name: str) -> Kernel:
         static_stack=routine.frame_size
         + sum(each.frame_size + 2 * each.frame_alignment for each in routines[:-1]),
         stack_grows=recurses or any(op.form.opcode == "alloca" for each in routines for op in each.ops),
-        communicates=any(op.communicates for each in routines for op in each.ops),
+        blocks_communicate=any(_reaches_other_blocks(op) for each in routines for op in each.ops),
     )
+
+
+def _reaches_other_blocks(op: Op) -> bool:
+    return op.communicates and op.form.space != "shared" and op.form.opcode != "mbarrier"
 
 
 def _lay_out_shared(routines: list[Routine]) -> tuple[dict[tree.Variable, int], int, int]:

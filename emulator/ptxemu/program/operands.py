@@ -121,7 +121,7 @@ class Binder:
         items: tuple[tree.Operand | Register, ...] = (operand,)
         if isinstance(operand, tree.Group) and operand.mark == "{":
             items = operand.items
-            if not parameter.count and self._form.opcode != "mov":
+            if not parameter.count and self._form.opcode not in ("mov", "suld", "sust"):
                 raise Mismatch(f"operand {parameter.name} must be a scalar")
         elif count > 1 and isinstance(operand, tree.Name) and not operand.selector:
             items = self._whole_vector(operand.name)

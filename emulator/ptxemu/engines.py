@@ -1,0 +1,70 @@
+"""Runs a launch on NumPy or on native code.
+
+NumPy starts at once but pays microseconds a step. Native code must be compiled or loaded first. So a kernel
+runs on NumPy until that has cost about as much as the change would, and then changes, even in mid-launch.
+Costs are counted in steps, not measured, so a program makes the same choices on every run.
+"""
+
+import os
+from importlib.util import find_spec
+from weakref import WeakKeyDictionary
+
+from ptxemu.errors import Error
+from ptxemu.machine import host, scheduler
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.launch import Launch
+from ptxemu.native import encoding, runner
+from ptxemu.program.kernel import Kernel
+
+VARIABLE = "PTXEMU_ENGINE"
+
+_THREADS_PER_STEP = 2000
+"""A step on this many threads costs NumPy about twice as much as a step on one."""
+_STEPS_PER_LAUNCH = 8
+_STEPS_BETWEEN_DECISIONS = 48
+_STEPS_PER_HANDLER = 150
+_HAS_LLVM = find_spec("llvmlite") is not None
+
+_spent: WeakKeyDictionary[Kernel, int] = WeakKeyDictionary()
+
+
+def run(launch: Launch) -> None:
+    engine = _setting()
+    with host.ieee_floats():
+        expected = (
+            launch.blocks * launch.threads_per_block * len(launch.kernel.routine.ops) // _THREADS_PER_STEP
+        )
+        if engine == "native" or (
+            engine == "auto" and _worth_changing(launch.kernel, expected + _STEPS_PER_LAUNCH)
+        ):
+            runner.run(launch)
+        else:
+            _run_on_numpy(launch, may_change=engine == "auto")
+
+
+def _setting() -> str:
+    engine = os.environ.get(VARIABLE) or "auto"
+    if engine not in ("auto", "numpy", "native"):
+        raise Error(f"{VARIABLE} must be auto, numpy or native, not {engine!r}")
+    if engine == "native" and not _HAS_LLVM:
+        raise Error(f"{VARIABLE}=native needs llvmlite: pip install llvmlite")
+    return engine if _HAS_LLVM else "numpy"
+
+
+def _run_on_numpy(launch: Launch, may_change: bool) -> None:
+    blocks = scheduler.blocks_in_flight(launch)
+    for first in range(0, launch.blocks, blocks):
+        batch = Batch(launch, first, min(blocks, launch.blocks - first))
+        while steps := scheduler.advance(batch, _STEPS_BETWEEN_DECISIONS):
+            if may_change and _worth_changing(launch.kernel, steps * (1 + batch.size // _THREADS_PER_STEP)):
+                runner.finish(batch)
+                runner.run(launch, first + batch.blocks)
+                return
+
+
+def _worth_changing(kernel: Kernel, steps: int) -> bool:
+    spent = _spent[kernel] = _spent.get(kernel, 0) + steps
+    return (
+        spent >= _STEPS_BETWEEN_DECISIONS
+        and spent >= _STEPS_PER_HANDLER * encoding.of(kernel).missing_handlers()
+    )

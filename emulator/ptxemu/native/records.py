@@ -1,0 +1,107 @@
+"""The records that Python and native code share. Every field is a 64-bit word."""
+
+from enum import IntEnum, auto
+
+from ptxemu.native.code import Code
+from ptxemu.numeric.lanes import Lanes
+
+WORD = 8
+
+
+class _Fields(IntEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
+        return count
+
+
+class State(_Fields):
+    """One batch, as the interpreter sees it. A row has a value for each of STRIDE threads."""
+
+    OPS = auto()
+    OPERANDS = auto()
+    ENTRY = auto()
+    SIZE = auto()
+    STRIDE = auto()
+    THREADS_PER_BLOCK = auto()
+    PC = auto()
+    GROUP = auto()
+    """A row of flags: the threads that run together."""
+    GUARDED = auto()
+    """Those of them that the guard lets through."""
+    LOCATED = auto()
+    """A row of host addresses, for the access in hand."""
+    NOWHERE = auto()
+    """Bytes that idle threads may read and write."""
+    REGIONS = auto()
+    REGION_COUNT = auto()
+    MISSED = auto()
+    """The address that was in no known region."""
+    LOOP_BUDGET = auto()
+    POLLED = auto()
+    REPEATS = auto()
+    """How many more batches of this size follow."""
+    ZEROED = auto()
+    """Three pairs of address and size, cleared for each of them."""
+    BLOCK_ROWS = auto()
+    """Pairs of a row and the values, block after block, that it is filled from."""
+    BLOCK_ROW_COUNT = auto()
+
+
+class Step(_Fields):
+    """One op. They are indexed by program counter."""
+
+    ACTION = auto()
+    TARGET = auto()
+    """A handler's address, or a branch's program counter."""
+    FIRST_OPERAND = auto()
+    """A guard comes first. Each operand is its row's address, the bytes from one thread to the next, an offset."""
+    GUARD = auto()
+    """0 for none, 1 for `@p`, 2 for `@!p`."""
+    COMMUNICATES = auto()
+
+
+OPERAND_WORDS = 3
+
+
+class Action(_Fields):
+    HAND_BACK = auto()
+    HANDLE = auto()
+    BRANCH = auto()
+    CONVERGE = auto()
+    """A barrier that is passed freely if all live threads come to it together."""
+
+
+class Region(_Fields):
+    """A range of generic addresses. The first are the windows, in the order of WINDOWED."""
+
+    START = auto()
+    SIZE = auto()
+    HOST = auto()
+    SPREAD = auto()
+    """A row to add to HOST, where each block or thread has memory of its own."""
+    WRITABLE = auto()
+
+
+WINDOWED = ("shared", "local", "const", "param")
+
+
+class Outcome(_Fields):
+    DONE = auto()
+    STEP = auto()
+    """NumPy must take the next step."""
+    MISS = auto()
+    PAUSE = auto()
+    """Lets Python see a signal or the time."""
+
+
+class Record:
+    """Native code's view of a record."""
+
+    def __init__(self, code: Code, address: Lanes) -> None:
+        self.code, self.address = code, address
+
+    def __getitem__(self, field: int) -> Lanes:
+        return self.code.load(64, self.address + field * WORD)
+
+    def __setitem__(self, field: int, value: Lanes | int) -> None:
+        self.code.store(self.address + field * WORD, self.address.like(value))
