@@ -1,7 +1,9 @@
 """Runs the generator and the oracle, form by form, on several cores."""
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -28,15 +30,25 @@ def compute(forms: Sequence[str], jobs: int) -> Generator[list[Vector], None, No
     if jobs == 1 or len(forms) <= _FORMS_A_TASK:
         yield from map(vectors_of, forms)
         return
-    pool = ProcessPoolExecutor(
-        jobs, multiprocessing.get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
-    )
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent)
     try:
         yield from pool.map(vectors_of, forms, chunksize=_FORMS_A_TASK)
     except BrokenProcessPool:
         raise SuiteError("a process that was computing answers was killed; try fewer --jobs") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """The parent handles Ctrl-C. If it is killed, a worker would otherwise wait for work for ever."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def write_computed(

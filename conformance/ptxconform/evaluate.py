@@ -49,7 +49,7 @@ def question(form: str, texts: Sequence[str]) -> Vector:
 def ask(vector: Vector, settings: Settings) -> tuple[Finding, Table | None]:
     """The target's verdict, and its output if it gave one."""
     with _Witness(Spec.parse(settings.target), settings.timeout) as target:
-        examiner = Examiner(target, strict=settings.strict, retarget=settings.retarget_number)
+        examiner = Examiner(target, strict=settings.strict, retarget=settings.retarget_architecture)
         require_canary(examiner, settings.target, bool(settings.retarget))
         target.outputs.clear()
         finding = examiner.finding(vector)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptxconform import canaries, census
+from ptxconform import canaries
+from ptxconform.architecture import Architecture
 from ptxconform.errors import SuiteError
 from ptxconform.judge import buffers, judge, permitted
 from ptxconform.model.answers import Answers, Certainty, Leeway
@@ -18,9 +19,9 @@ from ptxconform.packs.compare import with_certainty
 from ptxconform.packs.goldens import Golden, from_another_card
 from ptxconform.packs.vector import Heading, Vector
 from ptxconform.results import Finding, FormResult, Verdict
+from ptxconform.retarget import lack, retargeted
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, Target, UnsupportedError
 
-_TARGET_DIRECTIVE = re.compile(r"(\.target\s+)sm_\w+")
 _KERNEL_START = re.compile(r"\.entry\b[^{]*\{")
 _VERDICTS = {
     UnsupportedError: Verdict.UNSUPPORTED,
@@ -44,11 +45,11 @@ class Examiner:
         target: Target,
         *,
         strict: bool = False,
-        retarget: int | None = None,
+        retarget: Architecture | None = None,
         reference: Reference | None = None,
         arguments: Sequence[str] = (),
     ) -> None:
-        """`retarget` is 35 for sm_35. `arguments` are the options of `run` that reproduce a result."""
+        """`arguments` are the options of `run` that reproduce a result."""
         self._target, self._strict, self._retarget = target, strict, retarget
         self._reference, self._arguments = reference, arguments
         self._controls: dict[str, Finding] = {}
@@ -89,8 +90,8 @@ class Examiner:
 
     def finding(self, vector: Vector) -> Finding:
         probe = vector.probe
-        if self._retarget and (needed := _oldest_target(probe)) > self._retarget:
-            return Finding(probe.name, Verdict.NOT_TESTABLE, message=f"needs sm_{needed}")
+        if self._retarget and (lacking := lack(probe.ptx, self._retarget, probe.form)):
+            return Finding(probe.name, Verdict.NOT_TESTABLE, message=lacking)
         if self._reference:
             try:
                 vector = _answered_by(self._reference, vector)
@@ -123,7 +124,7 @@ class Examiner:
         )
 
     def _retargeted(self, ptx: str) -> str:
-        return _TARGET_DIRECTIVE.sub(rf"\1sm_{self._retarget}", ptx) if self._retarget else ptx
+        return retargeted(ptx, self._retarget) if self._retarget else ptx
 
     def _control(self, vector: Vector) -> Finding:
         """Thousands of probes share a few controls, so each is tried once."""
@@ -161,12 +162,6 @@ def require_canary(examiner: Examiner, name: str, retargeted: bool) -> None:
             f"{name} cannot run a kernel that only loads and stores ({finding.verdict}): {finding.message}"
             + ("\nIf it predates sm_86, try --retarget sm_35." if refused else "")
         )
-
-
-def _oldest_target(probe: Probe) -> int:
-    forms = census.forms()
-    names = (canaries.mnemonics(probe.ptx) | {probe.form}) & forms.keys()
-    return max((min(row.oldest_target for row in forms[name]) for name in names), default=0)
 
 
 def _observation(probes: list[Probe]) -> Observation:

@@ -46,7 +46,7 @@ def judge(vector: Vector, run: Run, strict: bool = False) -> Finding:
     grades = [
         _grade(field, vector.answers, actual, unwritten[field.name]) for field in expected.layout.fields
     ]
-    return _finding(vector, actual, grades, _stray_write(expected, before, after), strict)
+    return _finding(vector, actual, grades, stray_write(expected, before, after), strict)
 
 
 def buffers(vector: Vector) -> tuple[bytes, bytes]:
@@ -147,7 +147,7 @@ def _unwritten(vector: Vector, before: bytes, after: bytes, run: Run) -> dict[st
     return {name: flags & again[name] for name, flags in suspects.items()}
 
 
-def _stray_write(expected: Table, before: bytes, after: bytes) -> str:
+def stray_write(expected: Table, before: bytes, after: bytes) -> str:
     end = len(expected.data)
     if after[end:] != before[end:]:
         return "wrote past the end of the output"

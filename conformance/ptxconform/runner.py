@@ -2,7 +2,6 @@
 
 import os
 import queue
-import re
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,9 +10,10 @@ from pathlib import Path
 from typing import Self
 
 from ptxconform import DEFAULT_TIMEOUT
+from ptxconform.architecture import SM_86, Architecture
 from ptxconform.errors import SuiteError
 from ptxconform.examiner import Examiner, Reference, require_canary
-from ptxconform.packs.goldens import ARCHITECTURE, Goldens
+from ptxconform.packs.goldens import Goldens
 from ptxconform.packs.sources import open_sources
 from ptxconform.packs.vector import Heading
 from ptxconform.results import FormResult, Results
@@ -38,14 +38,15 @@ class Settings:
     retarget: str | None = None
     require_evidence: str | None = None
     timeout: float = DEFAULT_TIMEOUT
+    arch: str | None = None
 
     def __post_init__(self) -> None:
         if not self.timeout > 0:
             raise SuiteError("the time limit must be above zero")
 
     @property
-    def retarget_number(self) -> int | None:
-        return _sm_number(self.retarget) if self.retarget else None
+    def retarget_architecture(self) -> Architecture | None:
+        return Architecture.parse(self.retarget) if self.retarget else None
 
     def arguments(self) -> list[str]:
         """The options of `ptxconform run` that judge a form in the same way."""
@@ -53,6 +54,7 @@ class Settings:
         words += ["--against", self.against] if self.against else []
         words += [word for path in self.vectors for word in ("--vectors", str(path))]
         words += ["--retarget", self.retarget] if self.retarget else []
+        words += ["--arch", self.arch] if self.arch else []
         words += ["--timeout", f"{self.timeout:g}"] if self.timeout != DEFAULT_TIMEOUT else []
         return words + ["--strict"] * self.strict
 
@@ -62,10 +64,14 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._spec = Spec.parse(settings.target)
-        self._reference_spec = Spec.parse(settings.against) if settings.against else None
-        self._retarget = settings.retarget_number
-        self._required = settings.require_evidence and f"sm_{_sm_number(settings.require_evidence)}"
+        self._spec = Spec.parse(settings.target, settings.arch)
+        self._reference_spec = Spec.parse(settings.against, settings.arch) if settings.against else None
+        if settings.arch and not any(spec and spec.is_cuda for spec in (self._spec, self._reference_spec)):
+            raise SuiteError("--arch overrides what a CUDA driver reports; for other targets use --retarget")
+        self._retarget = settings.retarget_architecture
+        self._required = settings.require_evidence and str(
+            Architecture.parse(settings.require_evidence).plain
+        )
         self.goldens = Goldens(open_sources(settings.vectors))
         self._targets: list[IsolatedTarget] = []
         self._identities: dict[Spec, Identity] = {}
@@ -90,7 +96,8 @@ class Runner:
 
     def examine_all(self, headings: Sequence[Heading], jobs: int) -> Generator[FormResult, None, None]:
         """Results come in the order of the headings."""
-        jobs = max(1, min(jobs, len(headings) // _FORMS_WORTH_A_PROCESS))
+        room = [identity.processes for identity in self._identities.values() if identity.processes]
+        jobs = max(1, min(jobs, len(headings) // _FORMS_WORTH_A_PROCESS, *room))
         while len(self._examiners) < jobs:
             self._add_examiner()
         idle: queue.SimpleQueue[Examiner] = queue.SimpleQueue()
@@ -129,8 +136,8 @@ class Runner:
         if self._reference_spec:
             second = self._open(self._reference_spec)
             identity = self._identities[self._reference_spec]
-            capability = identity.details.get("compute_capability")
-            other = bool(capability) and f"sm_{_sm_number(capability or '')}" != ARCHITECTURE
+            capability = identity.details.get("treated_as", identity.details.get("compute_capability"))
+            other = capability is not None and Architecture.parse(capability) != SM_86
             reference = Reference(second, identity.name, other)
         examiner = Examiner(
             target,
@@ -148,10 +155,3 @@ class Runner:
         if spec not in self._identities:
             self._identities[spec] = target.identity()
         return target
-
-
-def _sm_number(text: str) -> int:
-    match = re.fullmatch(r"(?:sm_|compute_)?([0-9]{1,2})\.?([0-9])", text.strip().lower())
-    if not match:
-        raise SuiteError(f"{text!r} is not an architecture; write it as sm_86")
-    return int(match[1] + match[2])

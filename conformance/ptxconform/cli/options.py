@@ -42,6 +42,10 @@ Retarget = Annotated[
     str | None,
     Option("--retarget", metavar="ARCH", help="Rewrite .target, and judge only the forms that ARCH has."),
 ]
+Arch = Annotated[
+    str | None,
+    Option("--arch", metavar="ARCH", help="Treat the CUDA device as ARCH, whatever its driver reports."),
+]
 RequireEvidence = Annotated[
     str | None,
     Option("--require-evidence", metavar="ARCH", help="Fail where a form has no recording from ARCH."),

@@ -16,6 +16,7 @@ def command(
     vectors: options.Vectors = None,
     strict: options.Strict = False,
     retarget: options.Retarget = None,
+    arch: options.Arch = None,
     require_evidence: options.RequireEvidence = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     jobs: options.Jobs = None,
@@ -39,7 +40,7 @@ def command(
 
     selection = options.selection(patterns, family, type)
     runner = Runner(
-        Settings(target, against, tuple(vectors or ()), strict, retarget, require_evidence, timeout)
+        Settings(target, against, tuple(vectors or ()), strict, retarget, require_evidence, timeout, arch)
     )
     results = run_forms(runner, selection, selection.choose(runner.goldens.headings), jobs, json)
     if json != STANDARD_OUTPUT:

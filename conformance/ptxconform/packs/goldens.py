@@ -6,11 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from ptxconform.architecture import SM_86, Architecture
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.packs.compare import comparable, differences, with_certainty
 from ptxconform.packs.vector import Heading, Kind, Provenance, Source, Vector
-
-ARCHITECTURE = "sm_86"
 
 
 class Rank(IntEnum):
@@ -26,7 +25,7 @@ class Rank(IntEnum):
 
 def rank(provenance: Provenance) -> Rank:
     if provenance.kind is Kind.RECORDED:
-        return Rank.RECORDED if provenance.architecture == ARCHITECTURE else Rank.OTHER_CARD
+        return Rank.RECORDED if provenance.architecture == SM_86 else Rank.OTHER_CARD
     return {Kind.COMPUTED: Rank.COMPUTED, Kind.EMULATED: Rank.EMULATED}.get(provenance.kind, Rank.CASE)
 
 
@@ -67,7 +66,7 @@ class Goldens:
                 for rivals in offers.values()
             )
         )
-        return Golden(vectors + cases, _evidence(list(offers.values())), sorted(recorded_on), conflicts)
+        return Golden(vectors + cases, _evidence(list(offers.values())), _names(recorded_on), conflicts)
 
 
 def from_another_card(vector: Vector) -> Vector:
@@ -124,13 +123,17 @@ def _evidence(probes: list[list[tuple[Provenance, Vector]]]) -> str:
     best = [offers[0][0] for offers in probes]
     weakest = max(best, key=rank)
     if rank(weakest) is not Rank.RECORDED and any(rank(each) is Rank.RECORDED for each in best):
-        return f"partly recorded on {ARCHITECTURE}"
+        return f"partly recorded on {SM_86}"
     if rank(weakest) is Rank.COMPUTED and (cards := set.intersection(*map(_cards_that_agree, probes))):
-        return f"computed, confirmed on {', '.join(sorted(cards))}"
+        return f"computed, confirmed on {', '.join(_names(cards))}"
     return weakest.evidence
 
 
-def _cards_that_agree(offers: list[tuple[Provenance, Vector]]) -> set[str]:
+def _names(architectures: set[Architecture | None]) -> list[str]:
+    return [str(architecture) for architecture in sorted(filter(None, architectures))]
+
+
+def _cards_that_agree(offers: list[tuple[Provenance, Vector]]) -> set[Architecture | None]:
     best = offers[0][1]
     return {
         provenance.architecture

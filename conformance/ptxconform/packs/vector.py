@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from ptxconform import __version__
+from ptxconform.architecture import Architecture
 from ptxconform.model.answers import Answers
 from ptxconform.model.probe import Probe
 
@@ -32,8 +33,8 @@ class Provenance:
     date: str = ""
 
     @property
-    def architecture(self) -> str:
-        return "sm_" + self.compute_capability.replace(".", "") if self.compute_capability else ""
+    def architecture(self) -> Architecture | None:
+        return Architecture.parse(self.compute_capability, self.device) if self.compute_capability else None
 
     @property
     def evidence(self) -> str:

@@ -47,7 +47,7 @@ def write_pack(
     """
     check_provenance(provenance, str(path))
     try:
-        _refuse_to_damage(path, provenance)
+        refuse_to_damage(path, provenance)
         destination = path.resolve()
         destination.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as scratch:
@@ -71,7 +71,7 @@ def holds_pack(path: Path) -> bool:
     return path.is_file() or (path / MANIFEST).exists()
 
 
-def _refuse_to_damage(path: Path, new: Provenance) -> None:
+def refuse_to_damage(path: Path, new: Provenance) -> None:
     if holds_pack(path):
         old = Pack(path).provenance
         if (old.kind, old.architecture) != (new.kind, new.architecture):

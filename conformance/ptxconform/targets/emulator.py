@@ -1,20 +1,31 @@
 """The reference emulator as a target. It goes through its public interface, like any other."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import ptxemu
+from ptxconform.errors import SuiteError
 from ptxconform.model.images import Image
 from ptxconform.model.probe import Launch
-from ptxconform.targets.base import CrashError, FaultError, LaunchError, UnsupportedError
+from ptxconform.targets.base import CrashError, FaultError, Identity, LaunchError, UnsupportedError
 from ptxconform.targets.python import PythonTarget
+from ptxemu.numeric import sfu_rows
 
 
 class Emulator(PythonTarget):
     def __init__(self) -> None:
         super().__init__("emulator", ptxemu, ptxemu.launch)
+
+    def identity(self) -> Identity:
+        try:
+            unmeasured = ", ".join(sfu_rows.unmeasured_functions())
+        except ptxemu.Error as error:
+            raise SuiteError(str(error)) from None
+        details = {"no_measured_rows_for": f"{unmeasured}: these only keep the manual's bounds"}
+        return replace(super().identity(), details=details if unmeasured else {})
 
     def bind_images(self, launch: Launch) -> tuple[list[Any], dict[str, Any]]:
         handles = [_convert(image) for image in launch.images if not image.reference]

@@ -41,6 +41,7 @@ class IsolatedTarget:
     def __init__(self, spec: Spec, timeout: float) -> None:
         self.spec, self._timeout = spec, timeout
         self._control, self._keepers_end = socket.socketpair()
+        self._cleanup = contextlib.ExitStack()
         self._keeper: subprocess.Popen[bytes] | None = None
         self._worker: Connection | None = None
         self._printed = -1
@@ -92,6 +93,7 @@ class IsolatedTarget:
         self._keepers_end.close()
         if self._keeper:
             self._keeper.wait()
+        self._cleanup.close()
 
     def _start_keeper(self) -> None:
         descriptor = self._keepers_end.fileno()
@@ -102,7 +104,7 @@ class IsolatedTarget:
             stdout=subprocess.DEVNULL,
             pass_fds=[descriptor],
             start_new_session=True,
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **self.spec.environment(self._cleanup)},
         )
         self._keepers_end.close()
 

@@ -1,10 +1,14 @@
 """The names of targets on the command line, and how each is opened."""
 
-import importlib
+import os
 import re
+import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
+from ptxconform.architecture import VARIABLE, Architecture
 from ptxconform.errors import SuiteError
 from ptxconform.targets.base import Target
 
@@ -21,19 +25,37 @@ _SPELLINGS = {
 class Spec:
     kind: str
     argument: str = ""
+    architecture: Architecture | None = None
+    """Overrides what a CUDA driver reports."""
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, arch: str | None = None) -> Self:
         kind, _, argument = text.partition(":")
         if kind not in _SPELLINGS or not re.fullmatch(_SPELLINGS[kind], text.removeprefix(kind)):
             raise SuiteError(
                 f"{text!r} is not a target; there are emulator, cuda[:N], libcuda:PATH, ptx-run:PATH "
                 "and python:MODULE:CALLABLE"
             )
-        return cls(kind, argument)
+        return cls(kind, argument, Architecture.parse(arch) if arch else None)
 
     def __str__(self) -> str:
         return f"{self.kind}:{self.argument}" if self.argument else self.kind
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.kind in ("cuda", "libcuda")
+
+    def environment(self, cleanup: ExitStack) -> dict[str, str]:
+        """The variables that a process must start with to open this target."""
+        variables = {VARIABLE: str(self.architecture)} if self.architecture else {}
+        if self.kind == "libcuda":
+            # cuda-bindings asks the loader for libcuda.so.1, whatever the look-alike calls itself.
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ptxconform-"))
+            Path(folder, "libcuda.so.1").symlink_to(Path(self.argument).absolute())
+            variables["LD_LIBRARY_PATH"] = os.pathsep.join(
+                filter(None, [folder, os.getenv("LD_LIBRARY_PATH")])
+            )
+        return variables
 
     def open(self) -> Target:
         """Loads the target into this process, which then shares its fate."""
@@ -49,8 +71,8 @@ class Spec:
             from ptxconform.targets.ptx_run import PtxRun
 
             return PtxRun(self.argument)
-        open_cuda = importlib.import_module("ptxconform.targets.cuda").open_cuda
-        target: Target = (
-            open_cuda(int(self.argument or 0), None) if self.kind == "cuda" else open_cuda(0, self.argument)
-        )
-        return target
+        from ptxconform.targets.cuda import open_cuda
+
+        if self.kind == "libcuda":
+            return open_cuda(None, self.argument)
+        return open_cuda(int(self.argument) if self.argument else None, None)

@@ -23,7 +23,13 @@ from ptxconform.targets.spec import Spec
 STATUS = struct.Struct("i")
 """The keeper's reply when told to end a worker: its exit status, or minus the signal that killed it."""
 
-_PRELOADED = {"emulator": "emulator", "python": "python", "ptx-run": "ptx_run"}
+_PRELOADED = {
+    "emulator": "emulator",
+    "python": "python",
+    "ptx-run": "ptx_run",
+    "cuda": "cuda",
+    "libcuda": "cuda",
+}
 
 
 def keep(spec_text: str, control_descriptor: int) -> None:

@@ -37,6 +37,10 @@ def measured_functions() -> frozenset[str]:
     return frozenset(_in_force())
 
 
+def unmeasured_functions() -> list[str]:
+    return [function for function in ROW_COUNTS if function not in _in_force()]
+
+
 def fingerprint() -> str:
     """Changes whenever the measured rows in force do."""
     return hashlib.sha256(json.dumps(_in_force(), sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,58 @@
+"""A generation of GPU. Everything in the suite that reads or compares architectures uses this type."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Self
+
+from ptxconform.errors import SuiteError
+
+VARIABLE = "PTXCONFORM_ARCH"
+"""Overrides what a CUDA driver reports. `--arch` reaches a worker process this way."""
+
+_SPELLING = re.compile(r"(?:(?:sm|compute)_?)?([1-9][0-9]?)\.?([0-9])([af]?)")
+_FIRST_WITH_VARIANT = {"": 0, "a": 90, "f": 100}
+_FIRST_WITH_TENSOR_CORES = 70
+# The TU116 and TU117 dies report 7.5 like the rest of Turing, and no attribute tells them apart.
+_SMALL_TURING = re.compile(r"\b(GTX ?16\d\d|MX ?[45]50|T(400|500|550|600|1000|1200|2000)\b|CMP ?30HX)", re.I)
+
+
+@dataclass(frozen=True, order=True)
+class Architecture:
+    number: int
+    """86 for sm_86, and 100 for sm_100."""
+    variant: str = ""
+    """`a` for features of that architecture alone, and `f` for those of its family."""
+    device: str = field(default="", compare=False)
+    """The name of the card, where there is one."""
+
+    @classmethod
+    def parse(cls, text: str, device: str = "") -> Self:
+        """Reads 86, 8.6, sm_86 and compute_86."""
+        match = _SPELLING.fullmatch("".join(text.split()).lower())
+        if not match:
+            raise SuiteError(f"{text!r} is not an architecture; write it as sm_86")
+        number, variant = int(match[1] + match[2]), match[3]
+        if number < (first := _FIRST_WITH_VARIANT[variant]):
+            raise SuiteError(f"there is no sm_{number}{variant}: `{variant}` variants start with sm_{first}")
+        return cls(number, variant, device)
+
+    def __str__(self) -> str:
+        return f"sm_{self.number}{self.variant}"
+
+    @property
+    def capability(self) -> str:
+        return f"{self.number // 10}.{self.number % 10}"
+
+    @property
+    def plain(self) -> "Architecture":
+        """Without its variant, as a card reports it."""
+        return Architecture(self.number, "", self.device)
+
+    @property
+    def tensor_cores(self) -> bool:
+        small_turing = self.number == 75 and _SMALL_TURING.search(self.device)
+        return self.number >= _FIRST_WITH_TENSOR_CORES and not small_turing
+
+
+SM_86 = Architecture(86)
+"""The architecture that the suite is about."""

@@ -1,0 +1,65 @@
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ptxconform import DEFAULT_TIMEOUT
+from ptxconform.cli import options
+from ptxconform.errors import SuiteError
+
+
+def command(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The pack to write or top up: a folder, or a .zip.")
+    ],
+    patterns: options.Patterns = None,
+    family: options.Families = None,
+    type: options.Types = None,
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Only probes that no recording of this architecture holds.")
+    ] = False,
+    target: Annotated[
+        str, typer.Option("--target", metavar="TARGET", help="cuda[:N] or libcuda:PATH.")
+    ] = "cuda",
+    arch: options.Arch = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    stop_after: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", min=0, help="Then launch no more, and write what there is."),
+    ] = None,
+    jobs: options.Jobs = None,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Entries to show in each closing list.")
+    ] = 50,
+) -> None:
+    """Run the probes on a GPU, and write its answers as a pack.
+
+    After a kill or a full disk, the same command goes on where it stopped. The exit status is 1 if a probe
+    failed or was unstable, and 2 if the recording did not finish.
+
+    \b
+    Examples:
+      ptxconform record --out vectors/rtx3090
+      ptxconform record 'mma.*' --target cuda:1 --out vectors/rtx3090
+      ptxconform record --missing --out vectors/rtx3090
+    """
+    from ptxconform.recording import summary
+    from ptxconform.recording.card import Card
+    from ptxconform.recording.recorder import Recorder
+    from ptxconform.report.terminal import say, with_progress
+    from ptxconform.runner import Settings, cores
+    from ptxconform.selection import census_headings
+    from ptxconform.targets.spec import Spec
+
+    forms = [heading.form for heading in options.selection(patterns, family, type).choose(census_headings())]
+    with Card(Spec.parse(target, arch), Settings(timeout=timeout).timeout, jobs or cores()) as card:
+        device, recorder = card.device, Recorder(card, out, missing, with_progress)
+        say(f"Recording cuda:{device.ordinal}, {device.name} ({device.reported}; {device.driver_version})")
+        if device.doubts:
+            say((f"The pack will be labelled emulated: {'; '.join(device.doubts)}.", "yellow"))
+        outcome = recorder.record(forms, math.inf if stop_after is None else stop_after)
+    summary.show(outcome, card.provenance, limit)
+    if outcome.stopped:
+        raise SuiteError(f"the recording stopped early: {outcome.stopped}\nAdd --missing to record the rest.")
+    raise typer.Exit(summary.exit_status(outcome))

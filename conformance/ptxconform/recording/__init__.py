@@ -1,0 +1,1 @@
+"""Turns a GPU into a pack: runs each probe twice, keeps the card's answers, and measures its SFU rows."""

@@ -1,0 +1,134 @@
+"""Keeps an unfinished recording beside its pack, so that a kill or a full disk loses nothing."""
+
+import fcntl
+import gzip
+import hashlib
+import json
+import shutil
+import zlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from ptxconform import files
+from ptxconform.errors import SuiteError
+from ptxconform.packs import records
+from ptxconform.packs.vector import Provenance, Vector
+from ptxconform.recording.notes import Note
+
+VERSION = 1
+_SUFFIX = ".entry"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What was recorded of one form."""
+
+    vectors: list[Vector]
+    notes: dict[str, Note]
+    """For every probe that was tried, by name."""
+
+    def encode(self) -> bytes:
+        """A line of JSON, then the columns that it points to."""
+        columns = bytearray()
+
+        def store(column: bytes) -> records.Span:
+            columns.extend(column)
+            return "", len(columns) - len(column), len(column)
+
+        head = {
+            "vectors": [records.encode(vector, store) for vector in self.vectors],
+            "notes": {name: asdict(note) for name, note in self.notes.items()},
+        }
+        return json.dumps(head).encode() + b"\n" + columns
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        line, _, columns = data.partition(b"\n")
+        head = json.loads(line)
+
+        def fetch(span: records.Span) -> bytes:
+            return columns[span[1] : span[1] + span[2]]
+
+        vectors = [records.decode(record, fetch, "", "") for record in head["vectors"]]
+        return cls(vectors, _notes(head))
+
+    @staticmethod
+    def summary(data: bytes) -> tuple[int, dict[str, Note]]:
+        """The number of vectors and the notes, without the cost of decoding the vectors."""
+        head = json.loads(data.partition(b"\n")[0])
+        return len(head["vectors"]), _notes(head)
+
+
+def _notes(head: dict[str, Any]) -> dict[str, Note]:
+    return {name: Note(**note) for name, note in head["notes"].items()}
+
+
+class Journal:
+    """A hidden folder with a file for each finished piece of work. A context manager, for one thread."""
+
+    def __init__(self, pack: Path, provenance: Provenance) -> None:
+        pack = pack.resolve()
+        self.folder = pack.with_name(f".{pack.name}.unfinished")
+        self._header: dict[str, Any] = {"version": VERSION, **asdict(replace(provenance, date=""))}
+
+    def __enter__(self) -> Self:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._lock = (self.folder / "lock").open("a")
+        except OSError as error:
+            raise SuiteError(f"cannot write {self.folder}: {error.strerror}") from None
+        try:
+            self._claim()
+        except BaseException:
+            self._lock.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.close()
+
+    def read(self, key: str) -> bytes | None:
+        """A file that a power cut has damaged fails gzip's checksum, and its work is done again."""
+        try:
+            return gzip.decompress(self._path(key).read_bytes()) or None
+        except (OSError, EOFError, zlib.error):
+            return None
+
+    def write(self, key: str, compressed: bytes) -> None:
+        try:
+            files.write(self._path(key), compressed)
+        except SuiteError as error:
+            raise resumable(error) from None
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _claim(self) -> None:
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SuiteError(f"another recorder is writing to {self.folder}") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        found = self.read("header")
+        if found and json.loads(found) == self._header:
+            return
+        if any(path != self._path("header") for path in self.folder.glob(f"*{_SUFFIX}")):
+            raise SuiteError(
+                f"{self.folder} holds an unfinished recording of another card, driver or suite version: "
+                "finish it there, remove it, or choose another --out"
+            )
+        self.write("header", compress(json.dumps(self._header).encode()))
+
+    def _path(self, key: str) -> Path:
+        return self.folder / (hashlib.sha256(key.encode()).hexdigest()[:24] + _SUFFIX)
+
+
+def compress(data: bytes) -> bytes:
+    """Apart from `Journal.write`, so that many threads can do it."""
+    return gzip.compress(data, 1)
+
+
+def resumable(error: SuiteError) -> SuiteError:
+    return SuiteError(f"{error}\nWhat was recorded so far is kept: run the same command again to go on.")

@@ -1,0 +1,218 @@
+"""One run of `ptxconform record`: what to record, the journal on the way, and the pack at the end."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ptxconform import census, files
+from ptxconform.architecture import SM_86
+from ptxconform.compute import compute
+from ptxconform.errors import SuiteError
+from ptxconform.judge import Run
+from ptxconform.packs.compare import comparable
+from ptxconform.packs.reader import Pack
+from ptxconform.packs.sources import open_sources
+from ptxconform.packs.vector import Kind, Provenance, Source, Vector
+from ptxconform.packs.writer import holds_pack, refuse_to_damage, write_pack
+from ptxconform.recording import sfu
+from ptxconform.recording.card import Card
+from ptxconform.recording.journal import Entry, Journal, compress, resumable
+from ptxconform.recording.notes import Note, Remark
+from ptxconform.recording.settle import record_probe
+from ptxconform.recording.sfu_fit import Row
+from ptxconform.targets.base import LaunchError
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+ROWS = "sfu-rows"
+NOTES = "recording"
+"""The names of a recording's attachments."""
+_NOTES_VERSION = 1
+_MISFITS_KEPT = 4
+
+
+@dataclass
+class Outcome:
+    """What this run added, with what an interrupted one had left for it."""
+
+    pack: Pack | None = None
+    recorded: int = 0
+    resumed_forms: int = 0
+    notes: dict[str, Note] = field(default_factory=dict)
+    rows: dict[str, list[Row]] = field(default_factory=dict)
+    misfits: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    stopped: str = ""
+    """Why the run ended before all was tried, if it did."""
+
+
+class Recorder:
+    def __init__(self, card: Card, out: Path, missing: bool, progress: Progress) -> None:
+        """With `missing`, only what no recording of this architecture holds is run."""
+        self._card, self._out, self._missing, self._progress = card, out, missing, progress
+        self._provenance = card.provenance
+        self._old = _pack_to_top_up(out, self._provenance)
+        self._holders: list[Source] = [self._old] if self._old else []
+        if missing and self._provenance.kind is Kind.RECORDED:
+            with suppress(SuiteError):  # without usable vectors, more is recorded
+                evidence = self._provenance.evidence
+                self._holders += [each for each in open_sources() if each.provenance.evidence == evidence]
+        self._journal = Journal(out, self._provenance)
+        self._outcome = Outcome()
+
+    def record(self, forms: Sequence[str], seconds: float = math.inf) -> Outcome:
+        """After so many seconds, or if the card is lost, the pack is written with what there is."""
+        self._deadline = time.monotonic() + seconds
+        with self._journal:
+            pending = [form for form in forms if not self._journal.read(form)]
+            self._outcome.resumed_forms = len(forms) - len(pending)
+            with closing(self._work(pending, set(forms))) as work:
+                for key, entry in work:
+                    self._journal.write(key, entry)
+            self._publish()
+            self._journal.discard()
+        return self._outcome
+
+    def _work(self, pending: list[str], selected: set[str]) -> Generator[tuple[str, bytes], None, None]:
+        """The journal's new entries. The rows come first, since they take seconds and settle the most."""
+        try:
+            for name, function in sfu.FUNCTIONS.items():
+                if function.form in selected and not self._has_rows(name):
+                    yield _rows_key(name), compress(json.dumps(self._measure(name)).encode())
+            with (
+                closing(compute(pending, self._card.jobs)) as computed,
+                closing(self._card.each(self._record_form, computed)) as entries,
+            ):
+                for entry, form in zip(
+                    self._progress(entries, len(pending), "Recording"), pending, strict=True
+                ):
+                    if entry:
+                        yield form, entry
+        except SuiteError as error:
+            self._outcome.stopped = str(error)
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise SuiteError("the time that --stop-after allows is up")
+
+    def _record_form(self, computed: list[Vector], run: Run) -> bytes | None:
+        entry = Entry([], {})
+        form = computed[0].probe.form if computed else ""
+        held = [vector for holder in self._holders for vector in holder.vectors(form)]
+        for vector in computed:
+            name = vector.probe.name
+            earlier = next((old for old in held if old.probe.name == name and comparable(old, vector)), None)
+            if earlier and self._missing:
+                continue
+            self._check_time()
+            decides = self._provenance.architecture == SM_86
+            golden, entry.notes[name] = record_probe(vector, run, decides=decides, earlier=earlier)
+            entry.vectors.extend([golden] if golden else [])
+        return compress(entry.encode()) if entry.notes else None
+
+    def _has_rows(self, name: str) -> bool:
+        packs = [holder for holder in self._holders if isinstance(holder, Pack)]
+        held = self._missing and any(name in (pack.attachment(ROWS) or {}) for pack in packs)
+        return held or bool(self._journal.read(_rows_key(name)))
+
+    def _measure(self, name: str) -> dict[str, Any]:
+        function, misfits = sfu.FUNCTIONS[name], list[sfu.Misfit]()
+
+        def measure(row: int, run: Run) -> Row | sfu.Misfit | None:
+            self._check_time()
+            if len(misfits) >= _MISFITS_KEPT:
+                return None
+            try:
+                found = sfu.measure(function, row, run)
+            except LaunchError as error:
+                found = sfu.Misfit(str(error))
+            if isinstance(found, sfu.Misfit):
+                misfits.append(found)
+            return found
+
+        with closing(self._card.each(measure, range(function.rows))) as measured:
+            rows = list(self._progress(measured, function.rows, f"Measuring {name}"))
+        return {"misfits": list(map(asdict, misfits[:_MISFITS_KEPT]))} if misfits else {"rows": rows}
+
+    def _publish(self) -> None:
+        """Takes all that the journal holds, since an interrupted run may have selected other forms."""
+        outcome, old = self._outcome, self._old
+        for name in sfu.FUNCTIONS:
+            measured = json.loads(self._journal.read(_rows_key(name)) or "{}")
+            outcome.rows |= {name: measured["rows"]} if "rows" in measured else {}
+            outcome.misfits |= {name: measured["misfits"]} if "misfits" in measured else {}
+        forms = list(dict.fromkeys([*census.forms(), *(old.headings if old else ())]))
+        for form in forms:
+            if data := self._journal.read(form):
+                count, notes = Entry.summary(data)
+                outcome.recorded += count
+                outcome.notes |= notes
+        unstable = any(Remark.UNSTABLE in note.remarks for note in outcome.notes.values())
+        if not (outcome.recorded or outcome.rows or (old and unstable)):
+            outcome.pack = old
+            return
+        vectors = (
+            vector for form in self._progress(forms, len(forms), "Writing") for vector in self._merged(form)
+        )
+        attachments = self._attachments()
+        try:
+            outcome.pack = write_pack(self._out, self._provenance, vectors, attachments)
+            if ROWS in attachments and self._out.is_dir():
+                files.write(self._out / f"{ROWS}.json", json.dumps(attachments[ROWS]).encode() + b"\n")
+        except SuiteError as error:
+            raise resumable(error) from None
+
+    def _merged(self, form: str) -> Iterator[Vector]:
+        """An old golden stays unless the probe was recorded again, or has now proved unstable."""
+        vectors = {vector.probe.name: vector for vector in (self._old.vectors(form) if self._old else ())}
+        if data := self._journal.read(form):
+            entry = Entry.decode(data)
+            vectors |= {vector.probe.name: vector for vector in entry.vectors}
+            for name, note in entry.notes.items():
+                if Remark.UNSTABLE in note.remarks:
+                    vectors.pop(name, None)
+        yield from vectors.values()
+
+    def _attachments(self) -> dict[str, Any]:
+        outcome, old = self._outcome, self._old
+        attachments = {name: old.attachment(name) for name in old.attachments()} if old else {}
+        if outcome.rows:
+            attachments[ROWS] = {"version": sfu.FORMAT_VERSION} | attachments.get(ROWS, {}) | outcome.rows
+        earlier = attachments.get(NOTES, {})
+        probes = earlier.get("probes", {}) | {
+            name: note and asdict(note) for name, note in outcome.notes.items()
+        }
+        misfits = earlier.get("misfits", {}) | outcome.misfits
+        attachments[NOTES] = {
+            "version": _NOTES_VERSION,
+            "doubts": self._card.device.doubts,
+            "probes": {name: note for name, note in probes.items() if note},
+            "misfits": {name: found for name, found in misfits.items() if name not in outcome.rows},
+        }
+        return attachments
+
+
+def _rows_key(function: str) -> str:
+    return f"rows of {function}"
+
+
+def _pack_to_top_up(out: Path, provenance: Provenance) -> Pack | None:
+    """Refuses now whatever the writer would refuse at the end."""
+    try:
+        refuse_to_damage(out, provenance)
+    except OSError as error:
+        raise SuiteError(f"cannot write the pack {out}: {error.strerror}") from None
+    if not holds_pack(out):
+        return None
+    old = Pack(out)
+    was = old.provenance
+    if replace(was, date=provenance.date, suite_version=provenance.suite_version) != provenance:
+        raise SuiteError(
+            f"{out} was made on the {was.device} ({was.driver_version}), and a pack has one card and one "
+            "driver: record a second pack beside it, and runs will use both"
+        )
+    return old

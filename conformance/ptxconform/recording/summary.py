@@ -1,0 +1,88 @@
+"""The closing words of a recording."""
+
+import textwrap
+
+from ptxconform.architecture import SM_86
+from ptxconform.packs.vector import Kind, Provenance
+from ptxconform.recording.notes import LEFT_OUT, Remark, tally
+from ptxconform.recording.recorder import Outcome
+from ptxconform.report.terminal import say
+from ptxconform.report.text import counted
+
+_HEADINGS = {
+    Remark.NOT_TESTABLE: "Left out, as this card or driver cannot run them",
+    Remark.FAILED: "Left out, as they failed",
+    Remark.UNSTABLE: "Left out, as they are unstable",
+    Remark.VARIES: "Recorded without the values that vary from run to run",
+    Remark.DISAGREES: "The card disagrees with the oracle, and its answer is kept",
+}
+
+
+def show(outcome: Outcome, provenance: Provenance, limit: int) -> None:
+    for remark, heading in _HEADINGS.items():
+        _show_remarks(outcome, remark, heading, limit)
+    _show_questions(outcome, provenance)
+    if outcome.rows:
+        say(f"Special-function rows fitted: {', '.join(outcome.rows)}")
+    for function, misfits in outcome.misfits.items():
+        say((f"No special-function rows for {function}: {misfits[0]['reason']}", "yellow"))
+    if outcome.resumed_forms:
+        say(f"Resumed: {counted(outcome.resumed_forms, 'form')} had been recorded before an interruption.")
+    if outcome.notes:
+        left_out, disagreeing = _count(outcome, *LEFT_OUT), _count(outcome, Remark.DISAGREES)
+        say(
+            f"{counted(outcome.recorded, 'probe')} recorded, {left_out:,} left out; "
+            f"the card disagrees with the oracle on {disagreeing:,}."
+        )
+    elif not outcome.stopped:
+        say("No probe is missing.")
+    if pack := outcome.pack:
+        size = sum(part.stored for part in pack.manifest.parts.values())
+        forms = counted(len(pack.headings), "form")
+        say((pack.name, "bold"), f": {forms}, {pack.provenance.evidence}, {size / 1e6:.2f} MB")
+
+
+def exit_status(outcome: Outcome) -> int:
+    if outcome.stopped or (outcome.notes and not outcome.pack):
+        return 2
+    return 1 if _count(outcome, Remark.FAILED, Remark.UNSTABLE) else 0
+
+
+def _count(outcome: Outcome, *remarks: Remark) -> int:
+    return sum(any(remark in note.remarks for remark in remarks) for note in outcome.notes.values())
+
+
+def _show_remarks(outcome: Outcome, remark: Remark, heading: str, limit: int) -> None:
+    """Probes with one message are listed together, since a cause often strikes hundreds."""
+    probes: dict[str, list[str]] = {}
+    for name, note in outcome.notes.items():
+        if remark in note.remarks:
+            probes.setdefault(note.remarks[remark], []).append(name)
+    if not probes:
+        return
+    say((f"{heading}: {counted(_count(outcome, remark), 'probe')}", "bold"))
+    for message, (first, *others) in list(probes.items())[:limit]:
+        more = f" and {len(others):,} more" if others else ""
+        say(f"  {first}{more}: {textwrap.indent(message, '    ').lstrip()}")
+    if unlisted := sum(map(len, list(probes.values())[limit:])):
+        say(f"  and {unlisted:,} more: see --limit, or the pack's `recording` attachment")
+    say()
+
+
+def _show_questions(outcome: Outcome, provenance: Provenance) -> None:
+    questions = tally(note.votes for note in outcome.notes.values())
+    if not questions:
+        return
+    decides = provenance.kind is Kind.RECORDED and provenance.architecture == SM_86
+    say(("Unsettled rules" + ("" if decides else f" (no evidence for {SM_86}, so they stay open)"), "bold"))
+    for question, rivals in sorted(questions.items()):
+        fitting = [rival for rival, (agreed, asked) in rivals.items() if agreed == asked]
+        if len(fitting) == 1:
+            verdict = f"decided: {fitting[0]} ({counted(rivals[fitting[0]][1], 'value')})"
+        elif fitting:
+            verdict = f"still open between: {'; '.join(fitting)}"
+        else:
+            scores = (f"{rival}: {agreed:,} of {asked:,}" for rival, (agreed, asked) in rivals.items())
+            verdict = f"no rival fits every value ({'; '.join(scores)})"
+        say(f"  {question}: {verdict}")
+    say()

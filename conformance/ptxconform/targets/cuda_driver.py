@@ -1,0 +1,166 @@
+"""Loads a CUDA driver through cuda-bindings, and asks it what devices there are."""
+
+import ctypes
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ptxconform import architecture
+from ptxconform.architecture import SM_86, Architecture
+from ptxconform.errors import SuiteError
+from ptxconform.targets import physical
+
+SONAME = "libcuda.so.1"
+_NAME_BYTES = 256
+_MEMORY_A_CONTEXT = 1 << 30
+"""An idle context takes about a third of this, and more on a card with many multiprocessors."""
+_ADVICE = {
+    "CUDA_ERROR_STUB_LIBRARY": "the toolkit's stub was loaded: take its folder out of LD_LIBRARY_PATH",
+    "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH": "libcuda and the kernel's module are of different releases",
+    "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE": "take the cuda-compat folder out of LD_LIBRARY_PATH",
+}
+
+
+class DriverError(Exception):
+    """A call failed. `code` is the status's name, or NOT_SUPPORTED where the library lacks the function."""
+
+    def __init__(self, function: str, code: str, remark: str = "") -> None:
+        super().__init__(f"{function}: {code}{f' ({remark})' if remark else ''}")
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Device:
+    ordinal: int
+    name: str
+    reported: Architecture
+    architecture: Architecture
+    """What it is treated as: the reported one, unless the user overrides it."""
+    memory: int
+    exclusive: bool
+    """Its compute mode admits one process at a time."""
+    driver_version: str
+    doubts: tuple[str, ...]
+    """The reasons for not taking it to be a physical NVIDIA GPU."""
+
+    @property
+    def processes(self) -> int:
+        """How many can use it at once."""
+        return 1 if self.exclusive else max(1, self.memory // _MEMORY_A_CONTEXT)
+
+
+class Driver:
+    """The process's one driver, initialised. `library` takes the place of the system's."""
+
+    def __init__(self, library: str | None = None) -> None:
+        # The driver reads these as it starts. Thousands of modules that are each compiled once would only
+        # churn the JIT's cache, under a lock that every process shares.
+        os.environ["CUDA_CACHE_DISABLE"] = "1"
+        os.environ["CUDA_MODULE_LOADING"] = "EAGER"
+        self._named = library is not None
+        try:
+            from cuda.bindings import driver
+        except ImportError as error:
+            raise SuiteError(f"a GPU needs cuda-bindings (pip install cuda-bindings): {error}") from None
+        self.api: Any = driver
+        self._library = _load(library)
+        try:
+            self.call("cuInit", 0)
+        except DriverError as error:
+            if error.code == "CUDA_ERROR_NO_DEVICE":
+                raise _no_device() from None
+            advice = f"; {_ADVICE[error.code]}" if error.code in _ADVICE else ""
+            raise SuiteError(f"the CUDA driver does not start: {error}{advice}") from None
+
+    def call(self, function: str, *arguments: object) -> Any:
+        """The function's result, if it has one."""
+        try:
+            status, *results = getattr(self.api, function)(*arguments)
+        except RuntimeError as missing:
+            raise DriverError(function, "CUDA_ERROR_NOT_SUPPORTED", str(missing)) from None
+        except ValueError as unknown:
+            if "CUresult" not in str(unknown):
+                raise
+            raise DriverError(function, "an error that cuda-bindings does not know", str(unknown)) from None
+        if status != self.api.CUresult.CUDA_SUCCESS:
+            raise DriverError(function, status.name)
+        return results[0] if results else None
+
+    def attribute(self, ordinal: int, name: str) -> int:
+        attribute = getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(self.call("cuDeviceGetAttribute", attribute, self.call("cuDeviceGet", ordinal)))
+
+    def devices(self, override: str | None = None) -> list[Device]:
+        """At least one. The driver has applied CUDA_VISIBLE_DEVICES, and numbers what is left from 0."""
+        override = override or os.environ.get(architecture.VARIABLE)
+        try:
+            devices = [self._device(ordinal, override) for ordinal in range(self.call("cuDeviceGetCount"))]
+        except DriverError as error:
+            raise SuiteError(f"the CUDA driver cannot describe its devices: {error}") from None
+        if not devices:
+            raise _no_device()
+        return devices
+
+    def _device(self, ordinal: int, override: str | None) -> Device:
+        handle = self.call("cuDeviceGet", ordinal)
+        name = _text(self.call("cuDeviceGetName", _NAME_BYTES, handle))
+        major, minor = (self.attribute(ordinal, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
+        reported = Architecture(10 * major + minor, device=name)
+        try:
+            exclusive = self.attribute(ordinal, "COMPUTE_MODE") != 0
+        except DriverError:  # a look-alike need not have the notion
+            exclusive = False
+        version, release = self.call("cuDriverGetVersion"), physical.release(self._library)
+        return Device(
+            ordinal,
+            name,
+            reported,
+            Architecture.parse(override, name).plain if override else reported,
+            int(self.call("cuDeviceTotalMem", handle)),
+            exclusive,
+            f"CUDA {version // 1000}.{version % 1000 // 10}" + (f", release {release}" if release else ""),
+            physical.doubts(name, self._library, self._named),
+        )
+
+
+def choose(devices: list[Device], ordinal: int | None) -> Device:
+    """Without a number, the first sm_86 card, or else the first card."""
+    if ordinal is None:
+        return next((device for device in devices if device.reported == SM_86), devices[0])
+    if ordinal >= len(devices):
+        present = ", ".join(f"cuda:{device.ordinal} ({device.name})" for device in devices)
+        raise SuiteError(f"there is no cuda:{ordinal}; the driver has {present}{visibility()}")
+    return devices[ordinal]
+
+
+def visibility() -> str:
+    """A remark on what hides devices, if anything does."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return "" if visible is None else f"; CUDA_VISIBLE_DEVICES is {visible!r}"
+
+
+def _no_device() -> SuiteError:
+    return SuiteError(f"the CUDA driver finds no device{visibility()}")
+
+
+def _text(padded: bytes | bytearray) -> str:
+    return padded.partition(b"\0")[0].decode(errors="replace").strip()
+
+
+def _load(path: str | None) -> ctypes.CDLL:
+    """cuda-bindings takes whichever library the process knows as libcuda.so.1."""
+    try:
+        named = ctypes.CDLL(str(Path(path).absolute())) if path else None
+        library = ctypes.CDLL(SONAME)
+    except OSError as error:
+        cause = f"cannot load libcuda:{path}" if path else "there is no CUDA driver"
+        raise SuiteError(f"{cause}: {error}") from None
+    if named and named._handle != library._handle:
+        raise SuiteError(f"cannot use libcuda:{path}: another {SONAME} is already loaded, as by LD_PRELOAD")
+    if not hasattr(library, "cuGetProcAddress_v2"):
+        raise SuiteError(
+            f"{path or SONAME} does not export cuGetProcAddress_v2: cuda-bindings needs a driver for "
+            "CUDA 12 or later"
+        )
+    return library
