@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ptxemu.dropin.driver.abi import call
+from ptxemu.dropin.driver.abi import array_at, call
 from ptxemu.dropin.driver.memory import MemoryType, host_address
 from ptxemu.dropin.driver.state import Context
 from ptxemu.dropin.driver.status import require
@@ -16,7 +16,7 @@ from ptxemu.numeric.arrays import Array
 def bytes_at(address: int, size: int, memory_type: int = MemoryType.DEVICE) -> Array:
     """A view, which must not be kept: the memory may be freed."""
     start = host_address(address, size, memory_type)
-    return np.frombuffer((ctypes.c_char * size).from_address(start), np.uint8)
+    return np.frombuffer(array_at(start, size, ctypes.c_char), np.uint8)
 
 
 def box_at(address: int, shape: tuple[int, int, int], pitch: int, rows: int, memory_type: int) -> Array:

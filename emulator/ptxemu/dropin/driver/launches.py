@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable
 
-from ptxemu import card
+from ptxemu import card, engines
 from ptxemu.dropin.driver.abi import Unsigned, array_at, call, fields, warn
 from ptxemu.dropin.driver.functions import Function
 from ptxemu.dropin.driver.modules import Module
@@ -12,7 +12,7 @@ from ptxemu.dropin.driver.state import DRIVER
 from ptxemu.dropin.driver.status import DriverError, Status, require
 from ptxemu.dropin.driver.streams import AnyStream, Work, find_stream
 from ptxemu.errors import Fault
-from ptxemu.machine import arguments, scheduler
+from ptxemu.machine import arguments
 from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.program.kernel import Kernel
 
@@ -72,7 +72,7 @@ def prepare(
         for hook in BEFORE_LAUNCH:
             hook(module)
         try:
-            scheduler.run(launch)
+            engines.run(launch)
         except Fault as fault:
             DRIVER.faults[context.ordinal] = _STATUS_OF_FAULT.get(fault.kind, Status.LAUNCH_FAILED)
             warn(fault)
