@@ -78,6 +78,8 @@ def _choose(program: Program, name: str | None) -> str:
 
 
 def _dimensions(name: str, given: int | Sequence[int]) -> Dimensions:
+    if isinstance(given, int):
+        return given, 1, 1
     try:
         sizes = [operator.index(size) for size in (given if isinstance(given, Sequence) else [given])]
     except TypeError:

@@ -14,6 +14,7 @@ from ptxemu.machine import host, scheduler
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.launch import Launch
 from ptxemu.native import encoding, runner
+from ptxemu.native.share import Share
 from ptxemu.program.kernel import Kernel
 
 VARIABLE = "PTXEMU_ENGINE"
@@ -37,7 +38,7 @@ def run(launch: Launch) -> None:
         if engine == "native" or (
             engine == "auto" and _worth_changing(launch.kernel, expected + _STEPS_PER_LAUNCH)
         ):
-            runner.run(launch)
+            runner.run(launch, encoding.of(launch.kernel))
         else:
             _run_on_numpy(launch, may_change=engine == "auto")
 
@@ -57,8 +58,8 @@ def _run_on_numpy(launch: Launch, may_change: bool) -> None:
         batch = Batch(launch, first, min(blocks, launch.blocks - first))
         while steps := scheduler.advance(batch, _STEPS_BETWEEN_DECISIONS):
             if may_change and _worth_changing(launch.kernel, steps * (1 + batch.size // _THREADS_PER_STEP)):
-                runner.finish(batch)
-                runner.run(launch, first + batch.blocks)
+                Share(batch, encoding.of(launch.kernel)).run()
+                runner.run(launch, encoding.of(launch.kernel), first + batch.blocks)
                 return
 
 

@@ -33,9 +33,13 @@ def wrong_cases(path, every=1):
 @pytest.mark.parametrize(
     "name", ["scalar", "half", "forms", "approx", "warp", "memory", "video", "mma", "tensor-a2"]
 )
-def test_bit_exact(name, shared_hardware, monkeypatch):
+@pytest.mark.parametrize(
+    ("engine", "every"), [("numpy", 1), ("native", 9), pytest.param("native", 1, marks=pytest.mark.slow)]
+)
+def test_bit_exact(name, engine, every, shared_hardware, monkeypatch):
+    monkeypatch.setenv("PTXEMU_ENGINE", engine)
     monkeypatch.setenv("PTXEMU_SFU_ROWS", str(shared_hardware / "sfu-rows.json"))
-    wrong = wrong_cases(shared_hardware / "cases" / f"{name}.jsonl.gz")
+    wrong = wrong_cases(shared_hardware / "cases" / f"{name}.jsonl.gz", every)
     assert [
         case for case in wrong if not case.startswith("tanh.approx")
     ] == []  # no rows are published for tanh

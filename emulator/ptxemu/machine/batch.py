@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptxemu import card
+from ptxemu.machine import host
 from ptxemu.machine.launch import Launch
 from ptxemu.numeric.arrays import UNSIGNED, Array
 from ptxemu.program import data
@@ -54,7 +55,7 @@ class RegisterFile(dict[Register, Array]):
 
     def __init__(self, launch: Launch, threads: int, stride: int) -> None:
         self._offsets, self._threads, self._stride = launch.kernel.register_offsets, threads, stride
-        self.buffer = np.zeros(launch.kernel.register_bytes * stride, np.uint8)
+        self.buffer, self.address = host.aligned_zeros(launch.kernel.register_bytes * stride)
 
     def __missing__(self, register: Register) -> Array:
         start = self._offsets[register] * self._stride

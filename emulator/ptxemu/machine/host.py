@@ -14,6 +14,7 @@ from ptxemu.errors import Fault
 from ptxemu.numeric.arrays import UNSIGNED, Array
 
 _ORIGIN = 8  # NumPy takes no null pointer
+_CACHE_LINE = 64
 _SMALLEST = float.fromhex("0x1p-1074")
 _HALF_ULP = float.fromhex("0x1p-53")
 
@@ -40,7 +41,18 @@ MEMORY = _Everything()
 
 
 def address_of(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # a third of the time of the other way
+    except (TypeError, ValueError):  # it is read-only, empty or of an odd type
+        return array.__array_interface__["data"][0]
+
+
+def aligned_zeros(size: int) -> tuple[Array, int]:
+    """Bytes that start on a cache line, and their address."""
+    storage = np.zeros(size + _CACHE_LINE, np.uint8)
+    address = address_of(storage)
+    skip = -address % _CACHE_LINE
+    return storage[skip : skip + size], address + skip
 
 
 @contextmanager

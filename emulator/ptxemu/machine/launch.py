@@ -1,6 +1,7 @@
 """One launch: its geometry and parameters, checked against the card's limits."""
 
 import math
+import operator
 import time
 from dataclasses import dataclass, field
 
@@ -35,12 +36,15 @@ class Launch:
         self.blocks = math.prod(self.grid)
         self.shared_size = self.kernel.dynamic_shared_start + self.dynamic_shared
         self.stack_size = self.kernel.static_stack + self.kernel.stack_grows * self.instance.device.stack_size
-        self.parameter_bytes = np.frombuffer(self.parameters, np.uint8)
+        self.parameter_bytes = np.frombuffer(bytearray(self.parameters), np.uint8)
         self._started = time.monotonic()
         if reason := self._objection():
             raise Fault(f"cannot launch {self.kernel.name}: {reason}", kind="bad launch")
+        if self.cooperative:
+            # grid.sync() finds its workspace through these two, and traps where they are zero.
+            self.environment[1], self.environment[2] = divmod(self.instance.device.grid_workspace(), 1 << 32)
         self.instance.device.launches += 1
-        self.number = self.instance.device.launches
+        self.number: int = self.instance.device.launches
 
     def address_of(self, variable: tree.Variable) -> int:
         if variable.space == "shared":
@@ -55,7 +59,7 @@ class Launch:
             ("grid", self.grid, card.MAX_GRID),
             ("block", self.block, card.MAX_BLOCK),
         ):
-            if not all(1 <= size <= limit for size, limit in zip(sizes, limits, strict=True)):
+            if min(sizes) < 1 or any(map(operator.gt, sizes, limits)):
                 return f"the {name} is {sizes}, and must lie between (1, 1, 1) and {limits}"
         directives = self.kernel.routine.syntax.directives
         most = min(card.MAX_THREADS, math.prod(directives.get(".maxntid", [card.MAX_THREADS])))

@@ -179,6 +179,8 @@ class Code:
 
     def reduce(self, operation: str, vector: Lanes) -> Lanes:
         """`or` or `umin`, across the lanes."""
+        if not _value(vector).is_vector:
+            return vector
         call = self.intrinsic(f"vector.reduce.{operation}", f"i{vector.width}", str(vector))
         return Value(self, self.assign(call), vector.width, False)
 

@@ -10,18 +10,15 @@ from ptxemu.isa import control, sync
 from ptxemu.isa.notation import Kind
 from ptxemu.isa.special import SPECIAL_REGISTERS
 from ptxemu.machine import host
-from ptxemu.machine.batch import EXITED, VECTOR
+from ptxemu.machine.batch import EXITED
 from ptxemu.native import compiler, handlers
 from ptxemu.native.handlers import Input, Output, Shape
-from ptxemu.native.records import OPERAND_WORDS, WORD, Action, Step
+from ptxemu.native.records import WORD, Action, Step
 from ptxemu.numeric import sfu_rows
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.kernel import Kernel
 from ptxemu.program.ops import Call, Destination, Label, Op, Register, Routine, Source, Special
 from ptxemu.syntax import tree
-
-# Where an operand's row lies.
-_CONSTANTS, _REGISTERS, _EXTRAS = range(3)
 
 Extra = Special | tree.Variable | None
 """What has a row without being a register: a special register, a variable's address, or the sink."""
@@ -70,12 +67,10 @@ class Encoding:
     def tables(self) -> "Tables":
         for shape in self._missing - self._loaded.keys():
             self._loaded[shape] = compiler.address_of(handlers.build(shape))
-        tables = Tables(self.kernel)
-        for pc, op in self.ops.items():
-            action, target = self._action(pc, op)
-            tables.add(pc, op, action, self._loaded[self.shapes[pc]] if action == Action.HANDLE else target)
-        tables.finish()
-        return tables
+        steps = {pc: (op, *self._action(pc, op)) for pc, op in self.ops.items()}
+        for pc, shape in self.shapes.items():
+            steps[pc] = self.ops[pc], Action.HANDLE, self._loaded[shape]
+        return Tables(self.kernel, steps)
 
     def _action(self, pc: int, op: Op) -> tuple[Action, int]:
         meaning, label = op.definition.meaning, op.links.get("target")
@@ -91,59 +86,38 @@ class Encoding:
 
 
 class Tables:
-    def __init__(self, kernel: Kernel) -> None:
+    """The steps and their operands. A row is known by the bytes that one thread has in the rows before it."""
+
+    def __init__(self, kernel: Kernel, steps: dict[int, tuple[Op, Action, int]]) -> None:
         self._kernel = kernel
-        self.steps = np.zeros((len(kernel.program.ops), len(Step)), np.int64)
-        self.steps_address = host.address_of(self.steps)
         self.extras: dict[Extra, int] = {}
-        """Each has a row of 8 bytes a thread, in this order."""
-        self._constants: dict[tuple[int, int], int] = {}
-        self._operands: list[tuple[int, int, int, int]] = []
-
-    def add(self, pc: int, op: Op, action: Action, target: int) -> None:
-        guard = 0 if op.guard is None else 1 + op.guard.inverted
-        self.steps[pc] = action, target, len(self._operands), guard, op.communicates
-        operands = [op.guard] if op.guard else []
-        for operand in operands + _scalars(op) if action == Action.HANDLE else operands:
-            self._operands.append(self._row(operand))
-
-    def finish(self) -> None:
-        vectors = [
-            np.full(VECTOR * WORD // size, value, f"u{size}").view(np.uint8)
-            for value, size in self._constants
-        ]
-        self._pool = np.array(vectors, np.uint8)
-        self._pool_address = host.address_of(self._pool)
-        table = np.array(self._operands, np.uint64).reshape(-1, 1 + OPERAND_WORDS).view(np.int64)
-        self._area, self._template = table[:, 0].copy(), table[:, 1:].copy()
+        """Each has 8 bytes a thread."""
+        records = []
+        operands: list[tuple[int, bool, bool, int]] = []
+        for op, action, target in steps.values():
+            guard = 0 if op.guard is None else 1 + op.guard.inverted
+            records.append((action, target, len(operands), guard, op.communicates))
+            used = [op.guard] if op.guard else []
+            operands += map(self._operand, used + _scalars(op) if action == Action.HANDLE else used)
+        self.steps = np.zeros((len(kernel.program.ops), len(Step)), np.int64)
+        self.steps[list(steps)] = records
+        self.steps_address = host.address_of(self.steps)
+        self._operands = np.array(operands, np.uint64).reshape(-1, 4).view(np.int64)
 
     def operands(self, registers: int, extras: int, stride: int) -> Array:
-        """The operand table for a batch whose rows start at these addresses."""
-        table = self._template.copy()
-        bases, scales = np.array([[self._pool_address, registers, extras], [1, stride, stride]]).take(
-            self._area, 1
-        )
-        table[:, 0] = table[:, 0] * scales + bases
-        return table
+        """For a batch whose rows start at these addresses."""
+        return self._operands @ np.array([[stride, 0], [registers, 0], [extras, 0], [0, 1]])
 
-    def _row(self, operand: Source | Destination) -> tuple[int, int, int, int]:
-        """Its area, its place there, the bytes from one thread to the next, and the offset to add."""
+    def _operand(self, operand: Source | Destination) -> tuple[int, bool, bool, int]:
+        """Its row, whether that is among the registers or the extras, and its offset."""
         base, offset = (
-            (operand.base, operand.offset % (1 << 64))
-            if isinstance(operand, Source)
-            else (operand.register, 0)
+            (operand.base, operand.offset) if isinstance(operand, Source) else (operand.register, 0)
         )
         if isinstance(base, Register):
-            return _REGISTERS, self._kernel.register_offsets[base], base.type.size, offset
+            return self._kernel.register_offsets[base], True, False, offset % (1 << 64)
         if isinstance(operand, Source) and base is None:
-            constant = offset % (1 << operand.width), max(operand.width // 8, 1)
-            return (
-                _CONSTANTS,
-                self._constants.setdefault(constant, len(self._constants)) * VECTOR * WORD,
-                0,
-                0,
-            )
-        return _EXTRAS, self.extras.setdefault(base, len(self.extras)) * WORD, extra_width(base) // 8, offset
+            return 0, False, False, offset % (1 << 64)
+        return self.extras.setdefault(base, len(self.extras)) * WORD, False, True, offset % (1 << 64)
 
 
 def extra_width(extra: Extra) -> int:
@@ -170,7 +144,11 @@ def _shape(op: Op) -> Shape | None:
     destinations = (
         tuple(map(_output, each)) if isinstance(each, list) else _output(each) for each in op.destinations
     )
-    return Shape(op.definition, op.form, sources, tuple(destinations))
+    address = op.sources.get("a") if op.definition.kind is Kind.EFFECT else None
+    overwrites_address = isinstance(address, Source) and any(
+        isinstance(each, Destination) and each.register is address.base for each in _scalars(op)
+    )
+    return Shape(op.definition, op.form, sources, tuple(destinations), overwrites_address)
 
 
 class _NeedsNumPy(Exception):
@@ -184,7 +162,7 @@ def _input(source: Source) -> Input:
     stored = (
         base.type.width if isinstance(base, Register) else source.width if base is None else extra_width(base)
     )
-    return Input(stored, source.width, base is not None and source.offset != 0, source.inverted)
+    return Input(stored, source.width, base is not None and source.offset != 0, base is None, source.inverted)
 
 
 def _output(destination: Destination) -> Output:

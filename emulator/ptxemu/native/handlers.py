@@ -1,7 +1,7 @@
 """Builds the handler of a form: a loop over rows of registers around its traced meaning.
 
 A handler takes the state, its operands, a row of flags and the span of threads in which any is set. If it returns
-anything but DONE, it has changed nothing.
+anything but DONE, the step can be taken again from the start.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,16 +14,21 @@ from ptxemu.isa.notation import Definition, Kind
 from ptxemu.machine.batch import VECTOR
 from ptxemu.machine.execute import paired
 from ptxemu.native.code import Code, Variable
-from ptxemu.native.records import OPERAND_WORDS, WINDOWED, WORD, Outcome, Record, Region, State
+from ptxemu.native.records import ALL_FLAGS, OPERAND_WORDS, WINDOWED, WORD, Outcome, Record, Region, State
 from ptxemu.numeric.lanes import Lanes, select
+
+_Access = Callable[[Lanes, Lanes], None]
+"""Takes a thread's number and a host address."""
+_MAY_SPREAD = ("shared", "local", "generic")
 
 
 class Input(NamedTuple):
-    """How a source is read. Whether its row is a register or a constant makes no difference."""
+    """How a source is read."""
 
     stored: int
     width: int
     offset: bool
+    constant: bool
     inverted: bool
 
 
@@ -39,11 +44,11 @@ class Shape(NamedTuple):
     form: Form
     sources: tuple[tuple[str, Input | tuple[Input, ...]], ...]
     destinations: tuple[Output | tuple[Output, ...], ...]
+    overwrites_address: bool
 
 
 class _Row(NamedTuple):
     address: Lanes
-    step: Lanes
     offset: Lanes
 
 
@@ -73,94 +78,133 @@ class _Handler:
         return operand, _Row(*(record[word] for word in range(OPERAND_WORDS)))
 
     @contextmanager
-    def each(self, is_vector: bool = True) -> Iterator[tuple[Lanes, Lanes]]:
-        """For each thread or vector of threads that is not all idle: the first one's number, and the flags."""
-        code, count = self.code, VECTOR if is_vector else 1
-        with (
-            code.loop(self.low, self.high, count) as at,
-            code.when(code.load(8 * count, self.flags + at) != 0),
-        ):
-            yield at, code.load(8, self.flags + at, is_vector) != 0
+    def each_vector(self) -> Iterator[tuple[Lanes, Lanes]]:
+        """For each vector of threads that is not all idle: the first one's number, and whether none is idle."""
+        with self.code.loop(self.low, self.high, VECTOR) as at:
+            flags = self.code.load(8 * VECTOR, self.flags + at)
+            with self.code.when(flags != 0):
+                yield at, flags == ALL_FLAGS
 
     def read(self, source: Any, at: Lanes, is_vector: bool = True) -> Any:
         if isinstance(source, list):
             return [self.read(element, at, is_vector) for element in source]
         how, row = source
-        value = self.code.load(max(how.stored, 8), row.address + at * row.step, is_vector).to(how.stored)
+        if how.constant:
+            value = row.offset.to(how.width)
+            return self.code.splat(value) if is_vector else value
+        width = max(how.stored, 8)
+        value = self.code.load(width, row.address + at * (width // 8), is_vector).to(how.stored)
         if how.offset:
             value += self.code.splat(row.offset.to(how.stored)) if is_vector else row.offset.to(how.stored)
         return ~value if how.inverted else value.to(how.width)
 
-    def write(self, results: Any, at: Lanes, active: Lanes, is_vector: bool = True) -> None:
+    def write(self, results: Any, at: Lanes, only: Lanes | None = None) -> None:
         for (how, row), result in paired(self.destinations, results):
             width = max(how.stored, 8)
-            address = row.address + at * (width // 8)
-            before = self.code.load(width, address, is_vector)
-            self.code.store(address, select(active, result.to(width, how.signed), before))
+            address, value = row.address + at * (width // 8), result.to(width, how.signed)
+            if only is not None:
+                value = select(only, value, self.code.load(width, address, is_vector=True))
+            self.code.store(address, value)
 
     def compute(self) -> None:
-        with self.each() as (at, active):
-            sources = {name: self.read(source, at) for name, source in self.sources.items()}
-            self.write(self.shape.definition.meaning(self.form, **sources), at, active)
+        meaning, sources = self.shape.definition.meaning, self.sources.items()
+        self._for_all(
+            lambda at: meaning(self.form, **{name: self.read(source, at) for name, source in sources})
+        )
+
+    def _for_all(self, results_at: Callable[[Lanes], Any]) -> None:
+        with self.each_vector() as (at, all_active):
+            results = results_at(at)
+            with self.code.when(all_active):  # a masked store is several times slower on some CPUs
+                self.write(results, at)
+            with self.code.when(~all_active):
+                self.write(results, at, only=self.code.load(8, self.flags + at, is_vector=True) != 0)
 
     def load(self) -> None:
-        width, count = min(self.form.type.width, 64), len(self.destinations[0])
-        located = self._locate(count * width // 8, writing=False)
-        with self.each() as (at, active):
-            addresses = [self.code.load(64, located + (at + lane) * WORD) for lane in range(VECTOR)]
+        size, count = min(self.form.type.size, 8), len(self.destinations[0])
+
+        def access(thread: Lanes, address: Lanes) -> None:
+            self.write([self.code.load(8 * size, address + index * size) for index in range(count)], thread)
+
+        def broadcast(thread: Lanes, address: Lanes) -> None:
             values = [
-                self.code.vector(
-                    [self.code.load(width, address + index * width // 8) for address in addresses]
-                )
-                for index in range(count)
+                self.code.splat(self.code.load(8 * size, address + index * size)) for index in range(count)
             ]
-            self.write(values, at, active)
+            self._for_all(lambda at: values)
+
+        # A kernel's parameters are the same for every thread.
+        is_uniform = self.sources["a"][0].constant and self.form.space not in _MAY_SPREAD
+        repeatable = not self.shape.overwrites_address
+        self._access(broadcast if is_uniform else access, count * size, False, repeatable, once=is_uniform)
 
     def store(self) -> None:
         size = min(self.form.type.size, 8)
-        located = self._locate(len(self.sources["b"]) * size, writing=True)
-        with self.each() as (at, _):
-            for lane in range(VECTOR):
-                address = self.code.load(64, located + (at + lane) * WORD)
-                for index, value in enumerate(self.read(self.sources["b"], at + lane, is_vector=False)):
-                    self.code.store(address + index * size, value)
+
+        def access(thread: Lanes, address: Lanes) -> None:
+            for index, value in enumerate(self.read(self.sources["b"], thread, is_vector=False)):
+                self.code.store(address + index * size, value)
+
+        self._access(access, len(self.sources["b"]) * size, writing=True, repeatable=True)
 
     def update(self) -> None:
         """Blocks that share words run on one core, so no host atomic is needed."""
-        located = self._locate(self.form.type.size, writing=True)
-        with self.each(is_vector=False) as (at, active):
+
+        def access(thread: Lanes, address: Lanes) -> None:
             operands = {
-                name: self.read(self.sources[name], at, False) for name in "abc" if name in self.sources
+                name: self.read(self.sources[name], thread, False) for name in "abc" if name in self.sources
             }
-            address = self.code.load(64, located + at * WORD)
             old = self.code.load(self.form.type.width, address)
             self.code.store(address, atomic.combine(self.form, old=old, **operands))
-            self.write(old, at, active, is_vector=False)
+            self.write(old, thread)
 
-    def _locate(self, size: int, writing: bool) -> Lanes:
-        """Fills the row of host addresses, or gives up unless all accesses are legal and in one region."""
-        code, space = self.code, self.form.space
+        self._access(access, self.form.type.size, writing=True, repeatable=False)
+
+    def _access(
+        self, access: _Access, size: int, writing: bool, repeatable: bool, once: bool = False
+    ) -> None:
+        """Gives up at an access that is illegal or in another region. NumPy then repeats the whole step."""
         region = self._find_region()
-        with code.when((region[Region.SIZE] < size) | ((region[Region.WRITABLE] == 0) & int(writing))):
-            code.give(Outcome.STEP)
+        with self.code.when((region[Region.SIZE] < size) | ((region[Region.WRITABLE] == 0) & int(writing))):
+            self.code.give(Outcome.STEP)
+        if not repeatable:
+            self._each_access(lambda thread, address: None, region, size)
+        self._each_access(access, region, size, once)
+
+    def _each_access(self, access: _Access, region: Record, size: int, once: bool = False) -> None:
+        code, space, source = self.code, self.form.space, self.sources["a"]
         start = code.constant(0) if space in WINDOWED else region[Region.START]
-        first, last, host, nowhere = map(
-            code.splat, (start, region[Region.SIZE] - size, region[Region.HOST], self.state[State.NOWHERE])
-        )
-        located, spread = self.state[State.LOCATED], region[Region.SPREAD]
-        # An address out of range makes a difference negative, and a misaligned one sets a low bit.
-        trouble = Variable(code, first.constant(0))
-        with self.each() as (at, active):
-            address = self.read(self.sources["a"], at)
-            offset = address - first
-            bad = ((offset | (last - offset)) & (1 << 63)) | (address & (size - 1))
-            trouble.set(trouble.get() | select(active, bad, 0))
-            if space in ("shared", "local", "generic"):
-                offset += code.load(64, spread + at * WORD, is_vector=True)
-            code.store(located + at * WORD, select(active, host + offset, nowhere))
-        with code.when(code.reduce("or", trouble.get()) != 0):
-            code.give(Outcome.STEP)
-        return located
+        last, host, spread = region[Region.SIZE] - size, region[Region.HOST] - start, region[Region.SPREAD]
+
+        def spread_of(thread: Lanes) -> Lanes:
+            return code.load(64, spread + thread * WORD) if space in _MAY_SPREAD else code.constant(0)
+
+        def check(addresses: Lanes, start: Lanes, last: Lanes) -> None:
+            # An address out of range makes a difference negative, and a misaligned one sets a low bit.
+            offsets = addresses - start
+            trouble = ((offsets | (last - offsets)) & (1 << 63)) | (addresses & (size - 1))
+            with code.when(code.reduce("or", trouble != 0)):
+                code.give(Outcome.STEP)
+
+        if once:
+            address = self.read(source, self.low, is_vector=False)
+            check(address, start, last)
+            access(self.low, host + address)
+            return
+        with self.each_vector() as (at, all_active):
+            base = host + spread_of(at)
+            together = all_active & (spread_of(at) == spread_of(at + (VECTOR - 1)))
+            with code.when(together):
+                check(self.read(source, at), code.splat(start), code.splat(last))
+                for lane in range(VECTOR):
+                    access(at + lane, base + self.read(source, at + lane, is_vector=False))
+            with (
+                code.when(~together),
+                code.loop(at, at + VECTOR) as thread,
+                code.when(code.load(8, self.flags + thread) != 0),
+            ):
+                address = self.read(source, thread, is_vector=False)
+                check(address, start, last)
+                access(thread, host + spread_of(thread) + address)
 
     def _find_region(self) -> Record:
         """The window of the form's space, or else the region that the first active thread points into."""

@@ -7,13 +7,12 @@ from functools import cache
 from ptxemu.machine.batch import EXITED, LOOP_BUDGET, POLLING_COST, VECTOR, YIELDED
 from ptxemu.native import compiler
 from ptxemu.native.code import Code, Variable
-from ptxemu.native.records import OPERAND_WORDS, WORD, Action, Outcome, Record, State, Step
+from ptxemu.native.records import ALL_FLAGS, OPERAND_WORDS, WORD, Action, Outcome, Record, State, Step
 from ptxemu.numeric.lanes import Lanes, select
 
 _FUEL = 1 << 25
 """Thread-instructions between pauses: some tens of milliseconds."""
 _PC_BYTES = 4
-_ALL_FLAGS = int.from_bytes(b"\1" * VECTOR)
 
 
 @cache
@@ -113,7 +112,7 @@ class _Interpreter:
             passed.set(0)
             with code.loop(self.low, self.high, VECTOR) as at:
                 group = code.load(64, self.group + at)
-                through = group & (code.load(64, predicate + at) ^ ((guard - 1) * _ALL_FLAGS))
+                through = group & (code.load(64, predicate + at) ^ ((guard - 1) * ALL_FLAGS))
                 code.store(guarded + at, through)
                 passed.set(passed.get() | through)
                 held.set(held.get() | (group ^ through))
@@ -143,8 +142,8 @@ class _Interpreter:
         state[State.REPEATS] = state[State.REPEATS] - 1
         state[State.LOOP_BUDGET], state[State.POLLED] = LOOP_BUDGET, 0
         zeroed = Record(code, state[State.ZEROED])
-        for pair in (0, 2, 4):
-            code.clear(zeroed[pair], zeroed[pair + 1])
+        for word in (0, 2, 4):
+            code.clear(zeroed[word], zeroed[word + 1])
         self.fill(self.counters, state[State.SIZE], state[State.ENTRY].to(32))
         per_block = state[State.THREADS_PER_BLOCK]
         with code.loop(0, state[State.BLOCK_ROW_COUNT]) as index:

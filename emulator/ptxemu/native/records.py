@@ -2,10 +2,13 @@
 
 from enum import IntEnum, auto
 
+from ptxemu.machine.batch import VECTOR
 from ptxemu.native.code import Code
 from ptxemu.numeric.lanes import Lanes
 
 WORD = 8
+ALL_FLAGS = int.from_bytes(b"\1" * VECTOR)
+"""A flag is a byte, so those of a vector of threads are one integer."""
 
 
 class _Fields(IntEnum):
@@ -28,10 +31,6 @@ class State(_Fields):
     """A row of flags: the threads that run together."""
     GUARDED = auto()
     """Those of them that the guard lets through."""
-    LOCATED = auto()
-    """A row of host addresses, for the access in hand."""
-    NOWHERE = auto()
-    """Bytes that idle threads may read and write."""
     REGIONS = auto()
     REGION_COUNT = auto()
     MISSED = auto()
@@ -54,13 +53,13 @@ class Step(_Fields):
     TARGET = auto()
     """A handler's address, or a branch's program counter."""
     FIRST_OPERAND = auto()
-    """A guard comes first. Each operand is its row's address, the bytes from one thread to the next, an offset."""
+    """A guard comes first. Each operand is its row's address, and an offset or a constant."""
     GUARD = auto()
     """0 for none, 1 for `@p`, 2 for `@!p`."""
     COMMUNICATES = auto()
 
 
-OPERAND_WORDS = 3
+OPERAND_WORDS = 2
 
 
 class Action(_Fields):

@@ -1,0 +1,149 @@
+"""Times ptxemu on the kernels in ci/bench, beside the same loops in C and any ptx_run library.
+
+Every result is checked. A time is the least CPU time, over all threads, of several rounds after a warm-up.
+"""
+
+import argparse
+import ctypes
+import multiprocessing
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ptxemu
+
+KERNELS = Path(__file__).parent / "bench"
+LOOP_TURNS = 1_000_000
+
+
+class Work(NamedTuple):
+    name: str
+    expected: Any
+    inputs: tuple[Any, ...]
+    grid: tuple[int, int, int] = (1, 1, 1)
+    block: tuple[int, int, int] = (1, 1, 1)
+    launches: int = 1
+
+    @property
+    def ptx(self) -> bytes:
+        return (KERNELS / f"{self.name}.ptx").read_bytes()
+
+
+def all_work() -> list[Work]:
+    random = np.random.default_rng(0)
+    x, y = random.random((2, 1 << 20), np.float32)
+    words = random.integers(0, 1 << 32, 1 << 20, np.uint32)
+    a, b = random.integers(-8, 9, (2, 256, 256)).astype(np.float32)  # their sums are exact in any order
+    state = 1
+    for _ in range(LOOP_TURNS):
+        state = (state * 1664525 + 1013904223) % (1 << 32)
+    return [
+        Work("elementwise", x * y + x, (x, y), (4096, 1, 1), (256, 1, 1)),
+        Work("matmul", a @ b, (a, b), (16, 16, 1), (16, 16, 1)),
+        Work("loop", np.array([state, np.float32(LOOP_TURNS).view(np.uint32)], np.uint32), (LOOP_TURNS,)),
+        Work("trivial", np.array([42], np.uint32), (), launches=1000),
+        Work("reduction", words.reshape(-1, 32).sum(1, np.uint32), (words,), (4096, 1, 1), (256, 1, 1)),
+        Work("mma", a @ b.T, (a.astype(np.float16), b.astype(np.float16)), (32, 16, 1), (32, 1, 1)),
+    ]
+
+
+def seconds(work: Work, prepare: Callable[[Any], Callable[[], object]], rounds: int) -> float:
+    """`prepare` takes the output array and gives the function to time."""
+    output = np.zeros_like(work.expected)
+    run, times = prepare(output), []
+    for _ in range(1 + rounds):
+        output.fill(0)
+        start = time.process_time()
+        for _ in range(work.launches):
+            run()
+        times.append((time.process_time() - start) / work.launches)
+        if not np.array_equal(output, work.expected):
+            raise ValueError("wrong result")
+    return min(times[1:])
+
+
+def as_words(work: Work, output: Any) -> list[ctypes.c_void_p]:
+    return [
+        ctypes.c_void_p(each if isinstance(each, int) else each.ctypes.data)
+        for each in (output, *work.inputs)
+    ]
+
+
+def on_emulator(work: Work) -> float:
+    ptx = work.ptx
+    return seconds(
+        work, lambda out: lambda: ptxemu.launch(ptx, out, *work.inputs, grid=work.grid, block=work.block), 9
+    )
+
+
+def in_c(work: Work, library: Path) -> float:
+    function = getattr(ctypes.CDLL(str(library)), work.name)
+    return seconds(work, lambda out: partial(function, *as_words(work, out)), 9)
+
+
+def through_ptx_run(work: Work, library: str) -> float:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    ptx_run = ctypes.CDLL(library).ptx_run
+
+    def prepare(output: Any) -> Callable[[], object]:
+        words = as_words(work, output)
+        arguments = (ctypes.c_void_p * len(words))(*words)
+        return partial(ptx_run, work.ptx, len(words), arguments, *work.block, *work.grid, 0)
+
+    return seconds(work, prepare, 3)
+
+
+def beside_library(work: Work, library: str, ours: float) -> str:
+    """In a process of its own, which the library may abort."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            theirs = pool.submit(through_ptx_run, work, library).result()
+        except BrokenProcessPool:
+            return "aborts | "
+        except ValueError as error:
+            return f"{error} | "
+    return f"{milliseconds(theirs)} | {theirs / ours:.1f}"
+
+
+def milliseconds(time: float) -> str:
+    return f"{time * 1000:,.0f}" if time > 0.1 else f"{time * 1000:.3g}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("libraries", nargs="*", type=Path, metavar="LIBRARY", help="one that exports ptx_run")
+    libraries = [path.absolute() for path in parser.parse_args().libraries]
+    for path in libraries:
+        if not path.is_file():
+            parser.error(f"there is no library {path}")
+    columns = ["Kernel", "ptxemu, ms", "C, ms", "ptxemu / C"]
+    columns += [title for path in libraries for title in (f"{path.name}, ms", f"{path.name} / ptxemu")]
+    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    with tempfile.TemporaryDirectory() as folder:
+        loops = Path(folder, "loops.so")
+        options = ["-O2", "-ffp-contract=off", "-shared", "-fPIC"]
+        try:
+            subprocess.run(["cc", *options, "-o", loops, KERNELS / "loops.c"], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            sys.exit(f"cannot compile the C loops: {error}")
+        for work in all_work():
+            ours, plain = on_emulator(work), in_c(work, loops)
+            cells = [work.name, milliseconds(ours), milliseconds(plain), f"{ours / plain:.1f}"]
+            cells += [beside_library(work, str(path), ours) for path in libraries]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

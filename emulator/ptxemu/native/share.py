@@ -1,0 +1,132 @@
+"""One core's share of a launch: lays a batch out for the interpreter, and serves it until it is done."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.isa.special import SPECIAL_REGISTERS, Position
+from ptxemu.machine import scheduler
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.host import address_of, aligned_zeros
+from ptxemu.native import interpreter
+from ptxemu.native.encoding import Encoding, Tables, extra_width
+from ptxemu.native.records import WINDOWED, WORD, Outcome, Region, State
+from ptxemu.numeric.arrays import UNSIGNED, Array
+from ptxemu.program.ops import Special
+
+_MAX_REGIONS = 64
+_STATE_WORDS, _REGION_WORDS = len(State), len(Region)
+# The rows of words that come before the extras.
+_FLAGS, _NO_SPREAD, _SHARED_SPREAD, _LOCAL_SPREAD, _EXTRAS = range(5)
+
+
+class Share:
+    """A batch, and `repeats` more after it that reuse its memory."""
+
+    def __init__(self, batch: Batch, code: Encoding, repeats: int = 0) -> None:
+        self._batch, self._repeats, self._first_block = batch, repeats, batch.first_block
+        self._may_free = code.calls_driver
+        launch, tables = batch.launch, code.tables
+        row_size = batch.stride * WORD
+        self._rows, rows = aligned_zeros((_EXTRAS + len(tables.extras)) * row_size)
+        self._no_spread = rows + _NO_SPREAD * row_size
+        self._operands = tables.operands(batch.registers.address, rows + _EXTRAS * row_size, batch.stride)
+        self._block_values: list[Array] = []
+        block_rows = self._fill_extras(tables)
+
+        shared = (
+            self._spread(_SHARED_SPREAD, batch.shared, batch.places.block) if launch.shared_size else (0, 0)
+        )
+        local = self._spread(_LOCAL_SPREAD, batch.local, batch.places.number) if launch.stack_size else (0, 0)
+        constants, parameters = launch.instance.constants, launch.parameter_bytes
+        zeroed = batch.registers.address, batch.registers.buffer.size, *shared, *local
+        windows = (
+            *(card.WINDOWS["shared"], launch.shared_size, shared[0], rows + _SHARED_SPREAD * row_size, True),
+            *(card.WINDOWS["local"], launch.stack_size, local[0], rows + _LOCAL_SPREAD * row_size, True),
+            *(
+                card.WINDOWS["const"],
+                constants.size,
+                constants.size and address_of(constants),
+                self._no_spread,
+                False,
+            ),
+            *(card.WINDOWS["param"], parameters.size, address_of(parameters), self._no_spread, False),
+        )
+
+        # The state is followed by the lists that it points to.
+        self._regions = _STATE_WORDS + len(zeroed) + len(block_rows)
+        self._words = np.empty(self._regions + _MAX_REGIONS * _REGION_WORDS, np.int64)
+        self._address = address_of(self._words)
+        state = (
+            *(tables.steps_address, address_of(self._operands), launch.kernel.routine.entry.pc),
+            *(batch.size, batch.stride, launch.threads_per_block),
+            *(address_of(batch.pc), rows + _FLAGS * row_size, rows + _FLAGS * row_size + batch.stride),
+            *(self._address + self._regions * WORD, len(WINDOWED), 0),
+            *(batch.loop_budget, batch.polled, repeats, self._address + _STATE_WORDS * WORD),
+            *(self._address + (_STATE_WORDS + len(zeroed)) * WORD, len(block_rows) // 2),
+        )  # in the order of State
+        self._words[: self._regions + len(windows)] = *state, *zeroed, *block_rows, *windows
+
+    def run(self, abandoned: Callable[[], bool] | None = None) -> None:
+        batch, words, interpret = self._batch, self._words, interpreter.entry_point()
+        while (outcome := interpret(self._address)) != Outcome.DONE and not (abandoned and abandoned()):
+            if outcome == Outcome.MISS and self._learn(words.item(State.MISSED) % (1 << 64)):
+                continue
+            batch.first_block = self._first_block + (self._repeats - words.item(State.REPEATS)) * batch.blocks
+            if outcome == Outcome.PAUSE:
+                scheduler.check_time(batch)
+                continue
+            batch.loop_budget, batch.polled = words.item(State.LOOP_BUDGET), bool(words[State.POLLED])
+            scheduler.advance(batch, steps=1)
+            words[State.LOOP_BUDGET], words[State.POLLED] = batch.loop_budget, batch.polled
+            if self._may_free:
+                words[State.REGION_COUNT] = len(WINDOWED)
+
+    def _row(self, index: int, width: int = 64) -> Array:
+        return np.ndarray(
+            self._batch.size, UNSIGNED[width], self._rows.data, index * self._batch.stride * WORD
+        )
+
+    def _fill_extras(self, tables: Tables) -> list[int]:
+        """Returns, for each row that changes with the block, its address and that of its coming values."""
+        batch, launch, places = self._batch, self._batch.launch, self._batch.places
+        block_rows = []
+        for extra, index in tables.extras.items():
+            row = self._row(_EXTRAS + index, extra_width(extra))
+            if not isinstance(extra, Special):
+                row[:] = launch.address_of(extra) if extra else 0
+                continue
+            special = SPECIAL_REGISTERS[extra.name]
+            row[:] = special.read(
+                Position(launch, places.block + batch.first_block, places.thread), extra.axis
+            )
+            if special.per_block and self._repeats:
+                blocks = np.arange(batch.blocks, (self._repeats + 1) * batch.blocks) + batch.first_block
+                values = special.read(Position(launch, blocks, places.thread[:1]), extra.axis)
+                self._block_values.append(np.broadcast_to(values, len(blocks)).copy())
+                block_rows += [address_of(row), address_of(self._block_values[-1])]
+        return block_rows
+
+    def _spread(self, row: int, memory: Array, owners: Array) -> tuple[int, int]:
+        """Notes where each thread's part of this memory starts. Returns the whole's address and size."""
+        self._row(row)[:] = owners * memory.shape[1]
+        return address_of(memory), memory.size
+
+    def _learn(self, address: int) -> bool:
+        """Tells native code of the region that holds this address, if there is one."""
+        region = self._batch.launch.instance.device.memory.region_at(address)
+        if region is None:
+            return False
+        count = self._words.item(State.REGION_COUNT)
+        count = count if count < _MAX_REGIONS else len(WINDOWED)
+        at = self._regions + count * _REGION_WORDS
+        self._words[at : at + _REGION_WORDS] = (
+            region.start,
+            region.size,
+            region.host,
+            self._no_spread,
+            region.writable,
+        )
+        self._words[State.REGION_COUNT] = count + 1
+        return True
