@@ -90,6 +90,8 @@ class Journal:
 
     def read(self, key: str) -> bytes | None:
         """A file that a power cut has damaged fails gzip's checksum, and its work is done again."""
+        if _file_name(key) not in self._present:
+            return None
         try:
             return gzip.decompress(self._path(key).read_bytes()) or None
         except (OSError, EOFError, zlib.error):
@@ -100,6 +102,7 @@ class Journal:
             files.write(self._path(key), compressed)
         except SuiteError as error:
             raise resumable(error) from None
+        self._present.add(_file_name(key))
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -111,10 +114,11 @@ class Journal:
             raise SuiteError(f"another recorder is writing to {self.folder}") from None
         except OSError:
             pass  # some network file systems have no locks
+        self._present = {path.name for path in self.folder.glob(f"*{_SUFFIX}")}
         found = self.read("header")
         if found and json.loads(found) == self._header:
             return
-        if any(path != self._path("header") for path in self.folder.glob(f"*{_SUFFIX}")):
+        if self._present - {_file_name("header")}:
             raise SuiteError(
                 f"{self.folder} holds an unfinished recording of another card, driver or suite version: "
                 "finish it there, remove it, or choose another --out"
@@ -122,7 +126,11 @@ class Journal:
         self.write("header", compress(json.dumps(self._header).encode()))
 
     def _path(self, key: str) -> Path:
-        return self.folder / (hashlib.sha256(key.encode()).hexdigest()[:24] + _SUFFIX)
+        return self.folder / _file_name(key)
+
+
+def _file_name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:24] + _SUFFIX
 
 
 def compress(data: bytes) -> bytes:

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ptxconform import census, files
-from ptxconform.architecture import SM_86
 from ptxconform.compute import compute
 from ptxconform.errors import SuiteError
 from ptxconform.judge import Run
 from ptxconform.packs.compare import comparable
+from ptxconform.packs.goldens import Rank, rank
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import open_sources
 from ptxconform.packs.vector import Kind, Provenance, Source, Vector
@@ -25,7 +25,7 @@ from ptxconform.recording.journal import Entry, Journal, compress, resumable
 from ptxconform.recording.notes import Note, Remark
 from ptxconform.recording.settle import record_probe
 from ptxconform.recording.sfu_fit import Row
-from ptxconform.targets.base import LaunchError
+from ptxconform.targets.base import CrashError, LaunchError
 
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
@@ -94,13 +94,15 @@ class Recorder:
                         yield form, entry
         except SuiteError as error:
             self._outcome.stopped = str(error)
+        except Exception as error:  # a fault of our own must not cost what the card has already answered
+            self._outcome.stopped = str(CrashError.of(error))
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise SuiteError("the time that --stop-after allows is up")
 
     def _record_form(self, computed: list[Vector], run: Run) -> bytes | None:
-        entry = Entry([], {})
+        entry, decides = Entry([], {}), rank(self._provenance) is Rank.RECORDED
         form = computed[0].probe.form if computed else ""
         held = [vector for holder in self._holders for vector in holder.vectors(form)]
         for vector in computed:
@@ -109,7 +111,6 @@ class Recorder:
             if earlier and self._missing:
                 continue
             self._check_time()
-            decides = self._provenance.architecture == SM_86
             golden, entry.notes[name] = record_probe(vector, run, decides=decides, earlier=earlier)
             entry.vectors.extend([golden] if golden else [])
         return compress(entry.encode()) if entry.notes else None

@@ -3,7 +3,8 @@
 import textwrap
 
 from ptxconform.architecture import SM_86
-from ptxconform.packs.vector import Kind, Provenance
+from ptxconform.packs.goldens import Rank, rank
+from ptxconform.packs.vector import Provenance
 from ptxconform.recording.notes import LEFT_OUT, Remark, tally
 from ptxconform.recording.recorder import Outcome
 from ptxconform.report.terminal import say
@@ -73,12 +74,12 @@ def _show_questions(outcome: Outcome, provenance: Provenance) -> None:
     questions = tally(note.votes for note in outcome.notes.values())
     if not questions:
         return
-    decides = provenance.kind is Kind.RECORDED and provenance.architecture == SM_86
+    decides = rank(provenance) is Rank.RECORDED
     say(("Unsettled rules" + ("" if decides else f" (no evidence for {SM_86}, so they stay open)"), "bold"))
     for question, rivals in sorted(questions.items()):
         fitting = [rival for rival, (agreed, asked) in rivals.items() if agreed == asked]
         if len(fitting) == 1:
-            verdict = f"decided: {fitting[0]} ({counted(rivals[fitting[0]][1], 'value')})"
+            verdict = f"{'decided' if decides else 'fits'}: {fitting[0]} ({counted(rivals[fitting[0]][1], 'value')})"
         elif fitting:
             verdict = f"still open between: {'; '.join(fitting)}"
         else:

@@ -91,6 +91,8 @@ class CudaTarget:
         }
         if device.architecture != device.reported:
             details["treated_as"] = str(device.architecture)
+        if device.architecture < SM_86:
+            details["probes_rewritten_for"] = str(device.architecture)
         digest = host.digest([Path(self._library)]) if self._library else ""
         return Identity(device.name, digest, details, device.processes)
 
