@@ -1,7 +1,23 @@
 """A bit-exact emulator of PTX on an sm_86 card. The names below are public; the modules are internal."""
 
-from ptxemu.api import Module, launch, load
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ptxemu.errors import Error, Fault, Refused
-from ptxemu.machine.images import Surface, Texture
 
 __all__ = ["Error", "Fault", "Module", "Refused", "Surface", "Texture", "launch", "load"]
+
+if TYPE_CHECKING:
+    from ptxemu.api import Module, launch, load
+    from ptxemu.machine.images import Surface, Texture
+else:
+
+    def __getattr__(name: str) -> object:
+        """The emulator is imported on first use, so that the `ptxemu` command starts quickly."""
+        if name not in __all__:
+            raise AttributeError(f"module 'ptxemu' has no attribute {name!r}")
+        home = import_module("ptxemu.machine.images" if name in ("Surface", "Texture") else "ptxemu.api")
+        return globals().setdefault(name, getattr(home, name))
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -6,7 +6,7 @@ import numpy as np
 
 from ptxemu import card
 from ptxemu.machine import host
-from ptxemu.machine.memory import GlobalMemory
+from ptxemu.machine.memory import GlobalMemory, Region
 from ptxemu.program import data
 from ptxemu.program.module import Program
 from ptxemu.program.names import Entity, Memory
@@ -26,14 +26,28 @@ class Device:
     images: dict[int, Image] = field(default_factory=dict)
     stack_size: int = 64 << 10
     """The bytes that a thread has for recursion and `alloca`."""
+    heap_size: int = 8 << 20
+    """The bytes that `malloc` may hand out at once: CUDA's default."""
+    heap: dict[int, int] = field(default_factory=dict)
+    """What each of its blocks takes, by address."""
+    heap_used: int = 0
     launches: int = 0
     clock: int = 0
     handles: int = 0
+    _workspace: Region | None = None
 
     def add_image(self, image: Image) -> int:
         self.handles += 1
         self.images[self.handles] = image
         return self.handles
+
+    def grid_workspace(self) -> int:
+        """The address of a fresh workspace for a cooperative launch: its own size, then the barrier's counter."""
+        if self._workspace:
+            self.memory.free(self._workspace.start)
+        words = np.array([8, 0], np.uint32)
+        self._workspace = self.memory.map("the grid's workspace", host.address_of(words), words.nbytes, words)
+        return self._workspace.start
 
 
 class Instance:

@@ -1,5 +1,6 @@
 """Global memory: which device addresses exist, and where their bytes are in the host."""
 
+import platform
 from bisect import bisect_right, insort
 from collections import deque
 from typing import NamedTuple
@@ -8,7 +9,8 @@ import numpy as np
 
 from ptxemu.machine import host
 
-FIRST_ADDRESS = 1 << 47  # above the host's own, which may be mapped as they are
+FIRST_ADDRESS = 1 << (48 if platform.machine() == "aarch64" else 47)
+"""Above the host's own addresses, which may be mapped as they are."""
 _GAP = 1 << 32
 _REMEMBERED_FREES = 4096
 

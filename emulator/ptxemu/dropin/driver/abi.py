@@ -5,7 +5,6 @@ import inspect
 import os
 import re
 import struct
-import sys
 import threading
 from collections.abc import Callable
 from enum import IntEnum
@@ -13,7 +12,7 @@ from functools import cache, partial
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
 from ptxemu.dropin.driver.state import DRIVER, Handle
-from ptxemu.dropin.driver.status import DriverError, Status, require
+from ptxemu.dropin.driver.status import DriverError, Status, require, warn
 from ptxemu.errors import Error
 
 _ARGUMENTS = struct.Struct("12Q2fP")
@@ -115,10 +114,6 @@ def fields(**kinds: str) -> list[tuple[str, Any]]:
         for kind, names in kinds.items()
         for name in names.split()
     ]
-
-
-def warn(message: object) -> None:
-    print(f"ptxemu: {message}", file=sys.stderr, flush=True)
 
 
 def entry(name: bytes, arguments: bytes) -> int:

@@ -14,7 +14,7 @@ from ptxemu.dropin.driver.abi import (
 from ptxemu.dropin.driver.state import DRIVER, Context
 from ptxemu.dropin.driver.status import Status, require
 
-_STACK_SIZE = 0
+_STACK_SIZE, _HEAP_SIZE = 0, 2
 # By CUlimit: stack, printf buffer, heap, nesting of launches, pending launches, L2 fetch, persisting L2.
 _DEFAULT_LIMITS = (1024, 1 << 20, 8 << 20, 2, 2048, 64, 0)
 _API_VERSION = 3020
@@ -161,6 +161,8 @@ def set_limit(limit: Unsigned, value: int) -> None:
         require(value <= card.MAX_LOCAL)
         # Frames here are not the size that ptxas would make them, so the emulator's own room never shrinks.
         DRIVER.device.stack_size = max(DRIVER.device.stack_size, value + -value % 16)
+    if limit == _HEAP_SIZE:
+        DRIVER.device.heap_size = value
     DRIVER.context.limits[limit] = value
 
 

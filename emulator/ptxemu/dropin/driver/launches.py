@@ -5,11 +5,11 @@ import math
 from collections.abc import Callable
 
 from ptxemu import card, engines
-from ptxemu.dropin.driver.abi import Unsigned, array_at, call, fields, warn
+from ptxemu.dropin.driver.abi import Unsigned, array_at, call, fields
 from ptxemu.dropin.driver.functions import Function
 from ptxemu.dropin.driver.modules import Module
 from ptxemu.dropin.driver.state import DRIVER
-from ptxemu.dropin.driver.status import DriverError, Status, require
+from ptxemu.dropin.driver.status import DriverError, Status, require, warn
 from ptxemu.dropin.driver.streams import AnyStream, Work, find_stream
 from ptxemu.errors import Fault
 from ptxemu.machine import arguments
@@ -106,6 +106,12 @@ def _options(extra: int) -> dict[int, int]:
     return options
 
 
+def _require_current(function: Function) -> None:
+    require(
+        function.module.owner is DRIVER.context, Status.INVALID_HANDLE, "the kernel is of another context"
+    )
+
+
 def _declare_launch(name: str, cooperative: bool) -> None:
     @call(name)
     def launch(
@@ -122,6 +128,7 @@ def _declare_launch(name: str, cooperative: bool) -> None:
         extra: int,
     ) -> None:
         geometry = (grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared
+        _require_current(function)
         # The cooperative call has no `extra`.
         stream.submit(prepare(function, geometry, pointers, 0 if cooperative else extra, cooperative))
 
@@ -132,6 +139,7 @@ _declare_launch("cuLaunchCooperativeKernel", cooperative=True)
 
 @call("cuLaunchKernelEx", since=11060)
 def launch_configured(configuration: Configuration, function: Function, pointers: int, extra: int) -> None:
+    _require_current(function)
     listed = array_at(configuration.attributes, configuration.attribute_count, Attribute)
     attributes = {attribute.key: attribute.value for attribute in listed}
     cluster = attributes.get(_CLUSTER_DIMENSION, [])[:3]

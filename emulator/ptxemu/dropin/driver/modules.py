@@ -180,6 +180,47 @@ def loading_mode(mode: OutInt) -> None:
     mode.set(_EAGER_LOADING)
 
 
+class Link(Handle):
+    """Takes one PTX input, and gives its text back in place of a cubin."""
+
+    def __init__(self) -> None:
+        super().__init__(DRIVER.context)
+        self.image: ctypes.Array[ctypes.c_char] | None = None
+
+    def add(self, image: bytes) -> None:
+        _compile(image)
+        require(self.image is None, Status.NOT_SUPPORTED, "linking several inputs is not emulated")
+        self.image = ctypes.create_string_buffer(image)
+
+
+@call("cuLinkCreate_v2")
+def create_link(count: Unsigned, options: int, values: int, result: OutWord) -> None:
+    result.set(Link())
+
+
+@call("cuLinkAddData_v2")
+def link_data(link: Link, kind: Unsigned, image: int, size: int) -> None:
+    link.add(bytes(array_at(image, size, ctypes.c_char)))
+
+
+@call("cuLinkAddFile_v2")
+def link_file(link: Link, kind: Unsigned, path: Text) -> None:
+    link.add(_read(path))
+
+
+@call("cuLinkComplete")
+def complete_link(link: Link, image: OutWord, size: OptionalWord) -> None:
+    if link.image is None:
+        raise DriverError(Status.INVALID_VALUE, "there is nothing to link")
+    image.set(ctypes.addressof(link.image))
+    size.set(len(link.image))
+
+
+@call("cuLinkDestroy")
+def destroy_link(link: Link) -> None:
+    link.destroy()
+
+
 @call("cuLibraryLoadData", Needs.INIT, since=12000)
 def load_library(result: OutWord, image: int, options: int, values: int, count: Unsigned) -> None:
     result.set(Library(_compile(_image_at(image), count, options, values)))

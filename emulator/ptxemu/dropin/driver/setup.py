@@ -9,7 +9,7 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 from ptxemu.errors import Error
 
 VARIABLE = "PTXEMU_DEVICES"
-_NEWEST_DRIVER = (13, 5)
+NEWEST_DRIVER = (13, 5)
 _ITEM = re.compile(r"(driver\s+)?(\d{1,2})\.(\d)(?:\s+(.+))?", re.ASCII)
 # Other CUDA releases x.y brought PTX (x - 4).y.
 _PTX_OF_DRIVER = {(10, 0): (6, 3), (10, 1): (6, 4), (10, 2): (6, 5), (12, 6): (8, 5), (12, 7): (8, 6)}
@@ -47,7 +47,7 @@ class Setup(NamedTuple):
 
 def from_environment() -> Setup:
     """Reads a description such as "driver 12.4; 8.6; 7.5 NVIDIA GeForce GTX 1660", or "none"."""
-    driver = _NEWEST_DRIVER
+    driver = NEWEST_DRIVER
     cards: list[Card] = []
     items = [item.strip() for item in os.environ.get(VARIABLE, "").split(";")]
     for item in items:

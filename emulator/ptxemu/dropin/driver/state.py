@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 from ptxemu.dropin.driver import setup
-from ptxemu.dropin.driver.status import DriverError, Status, require
+from ptxemu.dropin.driver.status import DriverError, Status, require, warn
+from ptxemu.errors import Error
 from ptxemu.machine.device import Device
 
 
@@ -79,7 +80,11 @@ class Driver:
 
     @cached_property
     def setup(self) -> setup.Setup:
-        return setup.from_environment()
+        try:
+            return setup.from_environment()
+        except Error as error:
+            warn(f"{error}, so there is no device")
+            return setup.Setup(setup.NEWEST_DRIVER, [])
 
     @property
     def context(self) -> Context:

@@ -1,5 +1,6 @@
 """CUresult, as far as the stand-in returns it."""
 
+import sys
 from enum import IntEnum
 
 
@@ -48,6 +49,10 @@ class DriverError(Exception):
     def __init__(self, status: Status, reason: str = "") -> None:
         super().__init__(reason)
         self.status, self.reason = status, reason
+
+
+def warn(message: object) -> None:
+    print(f"ptxemu: {message}", file=sys.stderr, flush=True)
 
 
 def require(condition: object, status: Status = Status.INVALID_VALUE, reason: str = "") -> None:

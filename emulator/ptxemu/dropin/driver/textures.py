@@ -120,7 +120,7 @@ _bindings: dict[Binding, None] = {}
 
 def _refresh(module: Module) -> None:
     """A `Texture` is a copy, and the memory behind it may have been written or freed since the last launch."""
-    for binding in _bindings:
+    for binding in list(_bindings):
         if binding.owner in (module, module.owner):
             try:
                 binding.table[binding.key] = binding.image()

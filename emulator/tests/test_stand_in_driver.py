@@ -1,0 +1,131 @@
+"""The stand-in libcuda under cuda-python, ctypes, tinygrad and C."""
+
+import json
+import sysconfig
+
+import pytest
+
+from dropin_support import needs_shims, output_of, run, run_on_driver
+from ptxemu import Error
+from ptxemu.dropin import build
+from ptxemu.dropin.driver import setup
+
+pytest.importorskip("cuda.bindings.driver")
+import driver_scenarios
+
+pytestmark = needs_shims
+
+TINYGRAD = """
+import numpy as np
+from tinygrad import Device, Tensor, TinyJit
+from tinygrad.runtime.graph.cuda import CUDAGraph
+from ptxemu.dropin.driver.graphs import Executable
+
+@TinyJit
+def layer(x, w):
+    return (x @ w).relu().contiguous().sum(1).realize()
+
+random = np.random.default_rng(0)
+for _ in range(4):
+    x, w = random.integers(-4, 5, (2, 8, 8)).astype(np.float32)
+    got = layer(Tensor(x).realize(), Tensor(w).realize()).numpy()
+    np.testing.assert_array_equal(got, np.maximum(x @ w, 0).sum(1))
+assert any(isinstance(handle, Executable) for handle in Executable._live.values()), "no graph was made"
+
+from tinygrad.runtime.ops_cuda import cu_time_execution
+assert cu_time_execution(lambda: (Tensor(x) + 1).realize(), enable=True) > 0
+print(Device.DEFAULT, Device.default.arch)
+"""
+DETECT = """
+import ctypes
+cuda, number, name = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.create_string_buffer(99)
+print(cuda.cuInit(0), cuda.cuDriverGetVersion(ctypes.byref(number)), number.value)
+print(cuda.cuDeviceGetName(name, 99, 0), name.value.decode())
+print(cuda.cuDeviceGetAttribute(ctypes.byref(number), 75, 0), number.value)
+"""
+C_PROGRAM = """
+#include <stdio.h>
+int cuInit(unsigned), cuDeviceGetName(char *, int, int);
+int main(void) { char name[99]; return cuInit(0) || cuDeviceGetName(name, 99, 0) || puts(name) < 0; }
+"""
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    return json.loads(output_of(run_on_driver(driver_scenarios.__file__)))
+
+
+@pytest.mark.parametrize("name", driver_scenarios.SCENARIOS)
+def test_cuda_python(outcomes, name):
+    status, printed = outcomes[name]
+    assert status == 0, printed
+
+
+def test_a_fault_is_printed_in_full(outcomes):
+    printed = outcomes["an_overrun_is_sticky"][1]
+    for part in ("line 10", "offset 4 of a device allocation", "ld.global.u32", "thread (1, 0, 0)"):
+        assert part in printed
+
+
+def test_tinygrad_runs_with_graphs_and_events():
+    pytest.importorskip("tinygrad")
+    done = run_on_driver("-c", TINYGRAD, DEV="CUDA:PTX", CACHELEVEL=0)
+    assert (output_of(done), done.stderr) == ("CUDA sm_86", "")
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        (
+            {"PTXEMU_DEVICES": "driver 11.4; 8.6; 7.5 GTX 1660", "CUDA_VISIBLE_DEVICES": "1"},
+            ["0 0 11040", "0 GTX 1660 (emulated by ptxemu)", "0 7"],
+        ),
+        ({"PTXEMU_DEVICES": "none"}, ["100 0 13050", "3 ", "3 13050"]),
+    ],
+)
+def test_plain_exports_report_the_described_setup(variables, expected):
+    assert output_of(run_on_driver("-c", DETECT, **variables)).splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    ("visible", "slots"),
+    [
+        ("2, 0", [2, 0]),
+        ("", []),
+        ("-1", []),
+        ("1,7,0", [1]),
+        ("0,0", []),
+        (f"GPU-{setup.Card(1).uuid}"[:12], [1]),
+        ("GPU-", []),
+    ],
+)
+def test_visible_devices(monkeypatch, visible, slots):
+    monkeypatch.setenv("PTXEMU_DEVICES", "8.6; 8.6; 9.0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert [card.slot for card in setup.from_environment().cards] == slots
+
+
+@pytest.mark.parametrize(
+    ("driver", "ptx"), [("11.1", (7, 1)), ("12.4", (8, 4)), ("12.8", (8, 7)), ("13.0", (9, 0))]
+)
+def test_a_driver_takes_the_ptx_of_its_release(monkeypatch, driver, ptx):
+    monkeypatch.setenv("PTXEMU_DEVICES", f"driver {driver}")
+    assert setup.from_environment().newest_ptx == ptx
+
+
+@pytest.mark.parametrize("description", ["86", "driver", "driver 12.4 x", "8.6, 7.5"])
+def test_a_bad_description_is_named(monkeypatch, description):
+    monkeypatch.setenv("PTXEMU_DEVICES", description)
+    with pytest.raises(Error, match=f"PTXEMU_DEVICES has '{description}'"):
+        setup.from_environment()
+
+
+def test_a_c_program_works_or_is_told_why_not(tmp_path):
+    folder = build.libcuda().parent
+    (tmp_path / "app.c").write_text(C_PROGRAM)
+    output_of(run("cc", tmp_path / "app.c", "-o", tmp_path / "app", f"-L{folder}", "-lcuda"))
+    done = run(tmp_path / "app", LD_LIBRARY_PATH=folder)
+    if sysconfig.get_config_var("Py_ENABLE_SHARED"):
+        assert "emulated" in output_of(done)
+    else:
+        assert "emulated" in done.stdout or "this process is not Python" in done.stderr
