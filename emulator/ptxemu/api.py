@@ -1,13 +1,17 @@
 """`load` and `launch`."""
 
+import numbers
 import operator
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-from ptxemu.errors import Error, Fault
+import numpy as np
+
 from ptxemu import engines
-from ptxemu.machine import arguments
+from ptxemu.errors import Error, Fault
+from ptxemu.machine import arguments, host, options
 from ptxemu.machine.device import Device, Image, Instance
 from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.program.kernel import kernel_of
@@ -20,6 +24,7 @@ class Module:
 
     def __init__(self, program: Program) -> None:
         self._program = program
+        self._launching = threading.RLock()
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -34,7 +39,8 @@ def load(ptx: str | bytes) -> Module:
     """Parses and validates a module, or raises `Refused`."""
     if not isinstance(ptx, str | bytes):
         raise Error(f"a module is PTX text, not a {type(ptx).__name__}")
-    return Module(program_of(source_text(ptx)))
+    with host.ieee_floats():  # constants are rounded here
+        return Module(program_of(source_text(ptx)))
 
 
 def launch(
@@ -47,46 +53,93 @@ def launch(
     references: Mapping[str, Image] | None = None,
     timeout: float | None = None,
     cooperative: bool = False,
+    check: bool | None = None,
+    trace: tuple[int | Sequence[int], int | Sequence[int]] | None = None,
 ) -> None:
     """Runs a kernel to its end, or raises `Fault`.
 
     NumPy arrays are device buffers, updated in place. Numbers and bytes are passed by value, and textures and
     surfaces as handles. `kernel` may be left out if there is only one. `shared` is dynamic shared memory in
     bytes, `references` binds the module's .texref and .surfref names, and `timeout` is in seconds.
-    `cooperative` keeps all blocks resident at once, as `grid.sync()` needs.
+    `cooperative` keeps all blocks resident at once, as `grid.sync()` needs. `check` looks for races in shared
+    memory and for uses of uninitialised values, and `trace=(block, thread)` prints that thread's steps to stderr.
     """
     module = ptx_or_module if isinstance(ptx_or_module, Module) else load(ptx_or_module)
-    instance, program = module._instance, module._program
-    chosen = kernel_of(program, _choose(program, kernel))
-    for name, image in (references or {}).items():
-        if name not in program.references or not isinstance(image, Image):
-            raise Fault(
-                f"{name} must name a reference of the module, and an image for it", kind="bad argument"
-            )
-        instance.references[program.references[name]] = image
-    with ExitStack() as cleanup:
-        parameters = arguments.convert(chosen, args, instance.device, cleanup)
-        geometry = _dimensions("grid", grid), _dimensions("block", block), _dimensions("shared", shared)[0]
-        engines.run(Launch(instance, chosen, *geometry, parameters, cooperative, timeout=timeout))
+    chosen = kernel_of(module._program, _choose(module._program, kernel))
+    geometry = _dimensions("grid", grid), _dimensions("block", block), _bytes(shared)
+    settings = options.chosen(_seconds(timeout), check, _traced(trace, *geometry[:2]))
+    try:
+        with module._launching, host.ieee_floats(), ExitStack() as cleanup:
+            instance = module._instance
+            _bind(instance, {} if references is None else references)
+            parameters = arguments.convert(chosen, args, instance.device, cleanup)
+            engines.run(Launch(instance, chosen, *geometry, parameters, cooperative, settings))
+    except MemoryError as error:
+        raise Fault(f"the host has too little memory for {chosen.name}: {error}", kind="host") from None
 
 
 def _choose(program: Program, name: str | None) -> str:
-    if name in program.kernels or (name is None and len(program.kernels) == 1):
-        return name or next(iter(program.kernels))
+    if name is None and len(program.kernels) == 1:
+        return next(iter(program.kernels))
+    if isinstance(name, str) and name in program.kernels:
+        return name
     problem = "name the kernel to launch" if name is None else f"there is no kernel {name}"
     raise Fault(f"{problem}: the module has {', '.join(program.kernels) or 'none'}", kind="bad launch")
 
 
-def _dimensions(name: str, given: int | Sequence[int]) -> Dimensions:
+def _bind(instance: Instance, references: Mapping[str, Image]) -> None:
+    if not isinstance(references, Mapping):
+        raise Fault(f"references must be a dict, not a {type(references).__name__}", kind="bad argument")
+    for name, image in references.items():
+        if name not in instance.program.references or not isinstance(image, Image):
+            raise Fault(
+                f"{name} must name a reference of the module, and an image for it", kind="bad argument"
+            )
+        instance.references[instance.program.references[name]] = image
+
+
+def _dimensions(name: str, given: int | Sequence[int], missing: int = 1) -> Dimensions:
     if isinstance(given, int):
-        return given, 1, 1
+        return given, missing, missing
     try:
-        sizes = [operator.index(size) for size in (given if isinstance(given, Sequence) else [given])]
+        listed = given if isinstance(given, Sequence) else np.atleast_1d(given)
+        sizes = [operator.index(size) for size in listed]
     except TypeError:
         sizes = []
     if not 1 <= len(sizes) <= 3:
         raise Fault(
             f"{name} must be given in whole numbers, three at most, not as {given!r}", kind="bad launch"
         )
-    x, y, z, *_ = *sizes, 1, 1
+    x, y, z, *_ = *sizes, missing, missing
     return x, y, z
+
+
+def _bytes(shared: int) -> int:
+    try:
+        return operator.index(shared)
+    except TypeError:
+        raise Fault(f"shared must be a whole number of bytes, not {shared!r}", kind="bad launch") from None
+
+
+def _seconds(timeout: object) -> float | None:
+    if timeout is None:
+        return None
+    if isinstance(timeout, numbers.Real) and float(timeout) > 0:
+        return float(timeout)
+    raise Fault(f"timeout must be a number of seconds above 0, not {timeout!r}", kind="bad launch")
+
+
+def _traced(
+    trace: Sequence[int | Sequence[int]] | None, grid: Dimensions, block: Dimensions
+) -> options.Traced | None:
+    if trace is None:
+        return None
+    if not isinstance(trace, Sequence) or len(trace) != 2:
+        raise Fault(f"trace must be (block, thread), not {trace!r}", kind="bad launch")
+    traced = options.Traced(
+        _dimensions("the traced block", trace[0], 0), _dimensions("the traced thread", trace[1], 0)
+    )
+    if not all(0 <= at < size for at, size in zip(traced.block + traced.thread, grid + block, strict=True)):
+        reason = f"the launch has no thread {traced.thread} of block {traced.block} to trace"
+        raise Fault(reason, kind="bad launch")
+    return traced

@@ -9,6 +9,7 @@ import os
 from importlib.util import find_spec
 from weakref import WeakKeyDictionary
 
+from ptxemu import checking
 from ptxemu.errors import Error
 from ptxemu.machine import host, scheduler
 from ptxemu.machine.batch import Batch
@@ -35,7 +36,9 @@ def run(launch: Launch) -> None:
         expected = (
             launch.blocks * launch.threads_per_block * len(launch.kernel.routine.ops) // _THREADS_PER_STEP
         )
-        if engine == "native" or (
+        if launch.options.check or launch.options.trace:
+            checking.run(launch)
+        elif engine == "native" or (
             engine == "auto" and _worth_changing(launch.kernel, expected + _STEPS_PER_LAUNCH)
         ):
             runner.run(launch, encoding.of(launch.kernel))

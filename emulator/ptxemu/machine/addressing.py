@@ -8,6 +8,7 @@ import numpy as np
 
 from ptxemu import card
 from ptxemu.machine import host
+from ptxemu.machine.observer import Access
 from ptxemu.numeric.arrays import Array
 from ptxemu.program import data
 
@@ -16,15 +17,16 @@ if TYPE_CHECKING:
 
 _SPACE_OF_WINDOW = {start >> card.WINDOW_BITS: space for space, start in card.WINDOWS.items()}
 _READ_ONLY = ("const", "param")
+_JUST_BELOW = 1 << 31
+"""An address this close to the start of a space is shown as a negative offset."""
 
 
 def locate(threads: Threads, space: str, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
     if space == "generic":
         return _locate_generic(threads, addresses, size, writing, alignment)
-    access = f"a {'write' if writing else 'read'} of {size} byte{'s' * (size > 1)}"
     if np.bitwise_or.reduce(addresses) % alignment:
         at = int(np.argmax(addresses % alignment != 0))
-        place = _explain(threads, space, int(addresses[at]))[1]
+        access, place = describe(size, writing), explain(threads, space, int(addresses[at]))[1]
         raise threads.fault("misaligned", f"{access} needs a multiple of {alignment}, and is at {place}", at)
     if space == "global":
         located, bad = _locate_global(threads, addresses, size, writing)
@@ -33,13 +35,19 @@ def locate(threads: Threads, space: str, addresses: Array, size: int, writing: b
         outside = (addresses >= limit) | (addresses + size > limit) | (writing and space in _READ_ONLY)
         located, bad = addresses.view(np.int64) + starts, int(np.argmax(outside)) if outside.any() else None
     if bad is None:
+        for observer in threads.batch.observers:
+            observer.accessing(Access(threads, space, addresses, size, writing))
         return located
     address = int(addresses[bad])
-    kind, place = _explain(threads, space, address)
+    kind, place = explain(threads, space, address)
     region = threads.launch.instance.device.memory.region_at(address) if space == "global" else None
     if writing and (space in _READ_ONLY or (region and not region.writable)):
         kind = "read-only"
-    raise threads.fault(kind, f"{access} at {place}", bad)
+    raise threads.fault(kind, f"{describe(size, writing)} at {place}", bad)
+
+
+def describe(size: int, writing: bool) -> str:
+    return f"a {'write' if writing else 'read'} of {size} byte{'s' * (size > 1)}"
 
 
 def space_of(address: int) -> str:
@@ -92,15 +100,20 @@ def _extent(threads: Threads, space: str) -> tuple[Array | int, int]:
     return host.address_of(bank), bank.size
 
 
-def _explain(threads: Threads, space: str, address: int) -> tuple[str, str]:
+def explain(threads: Threads, space: str, address: int) -> tuple[str, str]:
+    """Where an address points, and the kind of fault that it makes if it is bad."""
     launch = threads.launch
     if space == "global":
+        if space_of(address) == "global" and (window := space_of(address + _JUST_BELOW)) != "global":
+            return explain(threads, window, address - card.WINDOWS[window])
         if (window := space_of(address)) != "global":
             return (
                 "out of bounds",
                 f"{address:#x}, which is a generic address of {window} memory, not a global one",
             )
         return launch.instance.device.memory.explain(address)
+    for wrap in (1 << 32, 1 << 64):
+        address -= wrap if wrap - _JUST_BELOW <= address < wrap else 0
     size = _extent(threads, space)[1]
     starts = launch.kernel.shared_addresses if space == "shared" else {}
     if space == "const":

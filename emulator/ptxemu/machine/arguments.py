@@ -1,6 +1,7 @@
 """Turns Python arguments into a kernel's parameter bytes."""
 
 import numbers
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -13,6 +14,9 @@ from ptxemu.numeric.arrays import Array
 from ptxemu.program import data
 from ptxemu.program.kernel import Kernel
 from ptxemu.syntax import tree
+
+_Mapped = dict[tuple[int, int, bool], int]
+"""The device address of each array, by its host address, its size and whether it is writable."""
 
 
 def pack(kernel: Kernel, values: Sequence[bytes]) -> bytes:
@@ -33,7 +37,7 @@ def convert(kernel: Kernel, arguments: Sequence[object], device: Device, cleanup
             kind="bad argument",
         )
     values = []
-    mapped: dict[tuple[int, int], int] = {}
+    mapped: _Mapped = {}
     for index, (argument, formal) in enumerate(zip(arguments, formals, strict=True)):
         name = f"argument {index} ({formal.name})"
         try:
@@ -49,20 +53,20 @@ def convert(kernel: Kernel, arguments: Sequence[object], device: Device, cleanup
     return pack(kernel, values)
 
 
-def _place(
-    argument: Array | Image, name: str, device: Device, cleanup: ExitStack, mapped: dict[tuple[int, int], int]
-) -> int:
+def _place(argument: Array | Image, name: str, device: Device, cleanup: ExitStack, mapped: _Mapped) -> int:
     if isinstance(argument, Image):
         handle = device.add_image(argument)
         cleanup.callback(device.images.pop, handle)
         return handle
     if argument.dtype.hasobject:
         raise ValueError("holds Python objects")
+    if not argument.dtype.isnative:
+        raise ValueError("is not in the machine's byte order: convert it with astype()")
     if not (argument.flags.c_contiguous or argument.flags.f_contiguous):
         raise ValueError("is not contiguous: pass np.ascontiguousarray() of it")
-    extent = host.address_of(argument), argument.nbytes
+    extent = host.address_of(argument), argument.nbytes, argument.flags.writeable
     if extent not in mapped:  # the same array twice is the same pointer twice
-        mapped[extent] = device.memory.map(name, *extent, argument, argument.flags.writeable).start
+        mapped[extent] = device.memory.map(name, extent[0], argument.nbytes, argument, extent[2]).start
         cleanup.callback(device.memory.free, mapped[extent])
     return mapped[extent]
 
@@ -70,8 +74,10 @@ def _place(
 def _by_value(argument: object, formal: tree.Variable) -> bytes:
     size, element = data.size_of(formal), data.element_type(formal)
     is_scalar = size == element.size
-    if isinstance(argument, np.generic):
-        converts = is_scalar and element.kind == "f" and argument.dtype.kind != "f"
+    if isinstance(argument, np.void):  # a record of a structured array
+        argument = argument.tobytes()
+    if isinstance(argument, np.number | np.bool):
+        converts = is_scalar and element.kind != "b" and (element.kind == "f") != (argument.dtype.kind == "f")
         argument = argument.tobytes() if argument.nbytes == size and not converts else argument.item()
     if isinstance(argument, bytes | bytearray | memoryview):
         if len(bytes(argument)) != size:
@@ -82,9 +88,12 @@ def _by_value(argument: object, formal: tree.Variable) -> bytes:
             raise ValueError(f"does not fit in {_spell(formal)}")
         return (int(argument) % (1 << 8 * size)).to_bytes(size, "little")
     if isinstance(argument, numbers.Real) and is_scalar and element.kind in "fb" and size in (2, 4, 8):
-        with np.errstate(over="ignore"):
+        if abs(argument) > sys.float_info.max and not isinstance(argument, float):
+            raise ValueError(f"does not fit in {_spell(formal)}")
+        with np.errstate(all="ignore"):
             return np.array(float(argument), f"f{size}").tobytes()
-    raise ValueError(f"is a {type(argument).__name__}, but the parameter is {_spell(formal)}")
+    hint = ": a buffer must be a NumPy array" if isinstance(argument, list | tuple) else ""
+    raise ValueError(f"is a {type(argument).__name__}, but the parameter is {_spell(formal)}{hint}")
 
 
 def _spell(formal: tree.Variable) -> str:

@@ -17,7 +17,7 @@ def reach(threads: Threads) -> Array | int | None:
     batch, op = threads.batch, threads.op
     barrier = op.sources["a"]
     fixed = isinstance(barrier, Source) and barrier.base is None and barrier.offset < card.BARRIERS
-    if not fixed or len(op.sources) > 1 or batch.arrivals:
+    if not fixed or len(op.sources) > 1 or batch.arrivals or batch.observers:
         return threads.pc | WAITING
     if threads.count == batch.size:
         return None
@@ -36,7 +36,9 @@ def release(batch: Batch) -> bool:
         key = int(batch.places.block[numbers[0]]), barrier
         batch.pc[numbers] = (batch.pc[numbers] & PC_MASK) + (BLOCKED if waits else 1)
         batch.arrivals.setdefault(key, []).append(Arrival(numbers if waits else numbers[:0], expected))
-        if len(batch.arrivals[key]) * card.WARP_SIZE == expected:
+        for observer in batch.observers:
+            observer.arrived(key, numbers)
+        if len(batch.arrivals[key]) == (expected // card.WARP_SIZE or batch.launch.warps_per_block):
             _open(batch, key)
     for key, arrivals in list(batch.arrivals.items()):
         everyone_waits = sum(len(arrival.waiting) > 0 for arrival in arrivals) == live_warps[key[0]]
@@ -82,6 +84,8 @@ def _open(batch: Batch, key: tuple[int, int]) -> None:
     for part in voters:
         outcome = part.op.definition.meaning(part.op.form, votes, sum(each.count for each in voters))
         write_results(part, part.op, np.array([outcome]))
+    for observer in batch.observers:
+        observer.released(key, numbers)
 
 
 def _operand(threads: Threads, name: str) -> Array | int:

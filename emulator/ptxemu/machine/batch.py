@@ -8,6 +8,7 @@ import numpy as np
 from ptxemu import card
 from ptxemu.machine import host
 from ptxemu.machine.launch import Launch
+from ptxemu.machine.observer import Observer
 from ptxemu.numeric.arrays import UNSIGNED, Array
 from ptxemu.program import data
 from ptxemu.program.ops import Register, Routine
@@ -64,6 +65,8 @@ class RegisterFile(dict[Register, Array]):
 
 
 class Batch:
+    observers: tuple[Observer, ...] = ()
+
     def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
         self.launch, self.first_block, self.blocks = launch, first_block, blocks
         self.size = blocks * launch.threads_per_block
@@ -79,6 +82,7 @@ class Batch:
         """By block and barrier."""
         self.suspended: dict[tuple[Routine, int], dict[Register, Array]] = {}
         """The registers of outer activations of recursive routines, by depth."""
+        self.suspended_bytes = 0
 
     @cached_property
     def shared(self) -> Array:

@@ -1,11 +1,14 @@
 """Brings together the lanes that a warp-wide instruction names, even from different places in the code."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Kind
 from ptxemu.machine.batch import EXITED, PC_MASK, WAITING, Batch
 from ptxemu.machine.execute import Operands, operands_of, read_each, write_results
+from ptxemu.machine.observer import observed
 from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array
 
@@ -16,7 +19,7 @@ def complete(threads: Threads) -> bool:
     """Whether every lane that these threads wait for is among them."""
     if threads.count == threads.batch.size:
         return True
-    return not (_members(threads) & _live(threads) & ~threads.present).any()
+    return not (members_of(threads) & _live(threads) & ~threads.present).any()
 
 
 def release(batch: Batch) -> bool:
@@ -27,7 +30,7 @@ def release(batch: Batch) -> bool:
     released = False
     for parts in by_form.values():
         numbers = np.concatenate([part.number for part in parts])
-        members = np.concatenate([_members(part) for part in parts])
+        members = np.concatenate([members_of(part) for part in parts])
         warps, lanes = batch.places.warp[numbers], batch.places.lane[numbers]
         # Lanes meet only if they name the same mask.
         _, meeting = np.unique(warps << 32 | members, return_inverse=True)
@@ -53,24 +56,32 @@ def waiting_at(batch: Batch, kind: Kind) -> list[Threads]:
     return parts
 
 
-def _execute_together(parts: list[Threads]) -> None:
+def joined(parts: Sequence[Threads], each: Sequence[Operands]) -> tuple[Threads, Operands]:
+    """The threads of all parts as one group, with the operands of each part."""
     first = parts[0]
+    if len(parts) == 1:
+        return first, each[0]
     numbers = np.concatenate([part.number for part in parts])
     order = np.argsort(numbers)
     threads = Threads(first.batch, numbers[order])
     threads.op, threads.pc = first.op, first.pc
-    each = [operands_of(part, part.op) for part in parts]
     operands: Operands = {}
     for name, example in each[0].items():
-        joined = np.concatenate([np.asarray(part.get(name, example)) for part in each], axis=-1)[..., order]
-        operands[name] = list(joined) if isinstance(example, list) else joined
-    results = first.op.definition.meaning(threads, first.op.form, **operands)
-    for part in parts:
-        write_results(part, part.op, results, np.searchsorted(threads.number, part.number))
-        first.batch.pc[part.index] = part.pc + 1
+        values = np.concatenate([np.asarray(part.get(name, example)) for part in each], axis=-1)[..., order]
+        operands[name] = list(values) if isinstance(example, list) else values
+    return threads, operands
 
 
-def _members(threads: Threads) -> Array:
+def _execute_together(parts: list[Threads]) -> None:
+    threads, operands = joined(parts, [operands_of(part, part.op) for part in parts])
+    with observed(parts):
+        results = threads.op.definition.meaning(threads, threads.op.form, **operands)
+        for part in parts:
+            write_results(part, part.op, results, np.searchsorted(threads.number, part.number))
+            threads.batch.pc[part.index] = part.pc + 1
+
+
+def members_of(threads: Threads) -> Array:
     mask = threads.op.sources.get("membermask")
     return (
         np.full(threads.count, _WHOLE_WARP)

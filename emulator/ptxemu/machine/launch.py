@@ -10,10 +10,10 @@ import numpy as np
 from ptxemu import card
 from ptxemu.errors import Fault
 from ptxemu.machine.device import Instance
+from ptxemu.machine.options import Dimensions as Dimensions
+from ptxemu.machine.options import Options, chosen
 from ptxemu.program.kernel import Kernel
 from ptxemu.syntax import tree
-
-Dimensions = tuple[int, int, int]
 
 
 @dataclass(eq=False)
@@ -26,7 +26,7 @@ class Launch:
     parameters: bytes
     cooperative: bool = False
     """All blocks are resident at once."""
-    timeout: float | None = None
+    options: Options = field(default_factory=chosen)
     environment: dict[int, int] = field(default_factory=dict)
     """The %envreg registers that are not zero."""
 
@@ -52,7 +52,7 @@ class Launch:
         return self.instance.globals[variable].start
 
     def out_of_time(self) -> bool:
-        return self.timeout is not None and time.monotonic() - self._started > self.timeout
+        return self.options.timeout is not None and time.monotonic() - self._started > self.options.timeout
 
     def _objection(self) -> str | None:
         for name, sizes, limits in (

@@ -12,7 +12,8 @@ from ptxemu.machine import barriers, collectives
 from ptxemu.machine.batch import BLOCKED, EXITED, LOOP_BUDGET, PC_MASK, POLLING_COST, WAITING, YIELDED, Batch
 from ptxemu.machine.execute import read, run_effect, run_pure
 from ptxemu.machine.launch import Launch
-from ptxemu.machine.threads import Threads
+from ptxemu.machine.observer import observed
+from ptxemu.machine.threads import Threads, thread_at
 from ptxemu.numeric.arrays import Array
 
 BATCH_THREADS = 1 << 15
@@ -50,8 +51,8 @@ def advance(batch: Batch, steps: int) -> int:
 
 def check_time(batch: Batch) -> None:
     if batch.launch.out_of_time() and (batch.pc < EXITED).any():
-        reason = f"the kernel is still running after {batch.launch.timeout} s"
-        raise _at_thread(batch, int(batch.pc.argmin())).fault("timeout", reason)
+        reason = f"the kernel is still running after {batch.launch.options.timeout:g} s"
+        raise thread_at(batch, int(batch.pc.argmin())).fault("timeout", reason)
 
 
 def _wake(batch: Batch) -> None:
@@ -97,24 +98,25 @@ def step(threads: Threads) -> tuple[Threads, Array | int | None]:
     op = threads.op
     if op.guard:
         guard = read(threads, op.guard)
+        for observer in threads.batch.observers:
+            observer.guarding(threads, guard)
         if not guard.any():
             return threads, None
         threads = threads.where(guard)
-    kind = op.definition.kind
-    if kind is Kind.PURE:
-        run_pure(threads, op)
-        return threads, None
-    if kind is Kind.BARRIER:
-        return threads, barriers.reach(threads)
-    if kind is Kind.COLLECTIVE and not collectives.complete(threads):
+    if op.definition.kind is Kind.COLLECTIVE and not collectives.complete(threads):
         return threads, threads.pc | WAITING
-    return threads, run_effect(threads, op)
+    if threads.batch.observers:
+        with observed([threads]):
+            return threads, _execute(threads)
+    return threads, _execute(threads)
 
 
-def _at_thread(batch: Batch, number: int) -> Threads:
-    thread = Threads(batch, np.array([number]))
-    thread.op = batch.launch.kernel.program.ops[batch.pc[number] & PC_MASK]
-    return thread
+def _execute(threads: Threads) -> Array | int | None:
+    kind = threads.op.definition.kind
+    if kind is Kind.PURE:
+        run_pure(threads, threads.op)
+        return None
+    return barriers.reach(threads) if kind is Kind.BARRIER else run_effect(threads, threads.op)
 
 
 def _deadlock(batch: Batch) -> Exception:
@@ -126,4 +128,4 @@ def _deadlock(batch: Batch) -> Exception:
         for pc, count in zip(*np.unique(stuck & PC_MASK, return_counts=True), strict=True)
     )
     reason = f"every thread left in the block waits for others that cannot come: {places}"
-    return _at_thread(batch, first).fault("deadlock", reason)
+    return thread_at(batch, first).fault("deadlock", reason)

@@ -5,13 +5,15 @@ A routine's registers are its own. Only when a thread enters one that it is in a
 
 import numpy as np
 
+from ptxemu.machine import runtime
 from ptxemu.machine.execute import read_each
-from ptxemu.machine.runtime import FUNCTIONS
 from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.ops import Call, FrameSlot, Place, Routine, Source
 
 _SMALLEST_FRAME = 16  # so that endless recursion overflows
+MAX_SUSPENDED_BYTES = 1 << 29
+"""Of registers set aside by all threads in flight. They take no room on the stack, so it does not bound them."""
 
 
 def allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
@@ -30,11 +32,7 @@ def enter(threads: Threads, call: Call, callee: Routine) -> int:
     caller, registers = threads.op.routine, threads.batch.registers
     arguments = [_fetch(threads, caller, argument) for argument in call.arguments]
     if callee.syntax.body is None:
-        if callee.name not in FUNCTIONS:
-            raise threads.fault(
-                "undefined function", f"{callee.name} is declared, but not defined in this module"
-            )
-        for place, result in zip(call.results, FUNCTIONS[callee.name](threads, *arguments), strict=False):
+        for place, result in zip(call.results, runtime.call(threads, callee.name, arguments), strict=False):
             _put(threads, caller, place, as_bytes(result))
         return threads.pc + 1
     stack_before = threads.batch.stack_pointer[threads.index].copy()
@@ -81,22 +79,26 @@ def _swap_activation(threads: Threads, routine: Routine, saving: bool) -> None:
             live = batch.registers[register]
             if register not in saved:
                 saved[register] = np.empty_like(live)
+                batch.suspended_bytes += live.nbytes
             source, destination = (live, saved[register]) if saving else (saved[register], live)
             destination[numbers] = source[numbers]
+        if batch.suspended_bytes > MAX_SUSPENDED_BYTES:
+            reason = f"{depth} calls of {routine.name} deep, the threads in flight have set aside too many registers"
+            raise threads.fault("stack overflow", reason, int(np.argmax(depths == depth)))
 
 
 def _fetch(threads: Threads, routine: Routine, place: Place | Source) -> Array:
     if isinstance(place, Source):
         return as_bytes(read_each(threads, place))
     if isinstance(place, FrameSlot):
-        return threads.batch.local[_in_frame(threads, routine, place.offset, place.size)]
+        return threads.batch.local[in_frame(threads, routine, place.offset, place.size)]
     return np.hstack([as_bytes(threads.batch.registers[register][threads.index]) for register in place])
 
 
 def _put(threads: Threads, routine: Routine, place: Place, data: Array) -> None:
     if isinstance(place, FrameSlot):
         size = min(place.size, data.shape[1])
-        threads.batch.local[_in_frame(threads, routine, place.offset, size)] = data[:, :size]
+        threads.batch.local[in_frame(threads, routine, place.offset, size)] = data[:, :size]
         return
     for index, register in enumerate(place):
         row, size = threads.batch.registers[register], register.type.size
@@ -109,7 +111,7 @@ def _put(threads: Threads, routine: Routine, place: Place, data: Array) -> None:
         ]
 
 
-def _in_frame(threads: Threads, routine: Routine, offset: int, size: int) -> tuple[Array, Array]:
+def in_frame(threads: Threads, routine: Routine, offset: int, size: int) -> tuple[Array, Array]:
     columns = np.arange(offset, offset + size, dtype=np.uint64)[None]
     if not routine.syntax.is_kernel:
         columns = columns + threads.batch.registers[routine.frame][threads.index][:, None]

@@ -10,9 +10,9 @@ import numpy as np
 from ptxemu import card
 from ptxemu.errors import Fault
 from ptxemu.machine import addressing, host
-from ptxemu.machine.batch import Batch
+from ptxemu.machine.batch import PC_MASK, Batch
 from ptxemu.machine.device import Image
-from ptxemu.machine.launch import Launch
+from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.ops import Op
 from ptxemu.syntax.instructions import spell
@@ -114,25 +114,37 @@ class Threads:
 
     # Faults
 
-    def name(self, position: int = 0) -> str:
-        """Of the thread at this position."""
+    def coordinates(self, position: int = 0) -> tuple[Dimensions, Dimensions]:
+        """Of the block and the thread at this position."""
         block = self.batch.first_block + int(self.block[position])
         thread = int(self.thread[position])
-        return f"thread {_coordinates(thread, self.launch.block)} of block {_coordinates(block, self.launch.grid)}"
+        return _coordinates(block, self.launch.grid), _coordinates(thread, self.launch.block)
+
+    def name(self, position: int = 0) -> str:
+        block, thread = self.coordinates(position)
+        return f"thread {thread} of block {block}"
 
     def fault(self, kind: str, reason: str, position: int = 0) -> Fault:
         """To be raised for the thread at this position."""
-        statement = self.op.syntax
-        lines = [
-            f"{kind}: {reason}",
-            f"  at {spell(statement)}",
-            f"  in {self.op.routine.name}, {self.name(position)}",
-        ]
+        return Fault(f"{kind}: {reason}\n{self.whereabouts(position)}", self.op.syntax.line, kind)
+
+    def whereabouts(self, position: int | None = 0) -> str:
+        """The instruction, the thread at this position if one is given, and the source line."""
+        statement, thread = self.op.syntax, "" if position is None else f", {self.name(position)}"
+        lines = [f"  at {spell(statement)}", f"  in {self.op.routine.name}{thread}"]
         if source := statement.position:
             lines.append(
                 f"  from {self.launch.kernel.program.files.get(source.file, 'an unnamed file')}:{source.line}"
             )
-        return Fault("\n".join(lines), statement.line, kind)
+        return "\n".join(lines)
+
+
+def thread_at(batch: Batch, number: int, pc: int | None = None) -> Threads:
+    """One thread, at this instruction or else where it stands."""
+    thread = Threads(batch, np.array([number]))
+    thread.pc = int(batch.pc[number]) & PC_MASK if pc is None else pc
+    thread.op = batch.launch.kernel.program.ops[thread.pc]
+    return thread
 
 
 def _coordinates(index: int, sizes: tuple[int, int, int]) -> tuple[int, int, int]:

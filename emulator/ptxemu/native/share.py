@@ -70,6 +70,7 @@ class Share:
 
     def run(self, abandoned: Callable[[], bool] | None = None) -> None:
         batch, words, interpret = self._batch, self._words, interpreter.entry_point()
+        scheduler.check_time(batch)  # a short share never pauses
         while (outcome := interpret(self._address)) != Outcome.DONE and not (abandoned and abandoned()):
             if outcome == Outcome.MISS and self._learn(words.item(State.MISSED) % (1 << 64)):
                 continue

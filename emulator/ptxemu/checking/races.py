@@ -1,0 +1,180 @@
+"""Finds accesses to shared memory that conflict, and that nothing orders.
+
+Each byte remembers its last write and two reads. A write that changes nothing counts as a read, so threads may
+agree on a value. Two strong accesses (atomic, volatile, or with a scope) never race.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from ptxemu.checking.clocks import Clocks
+from ptxemu.errors import Fault
+from ptxemu.isa import memory, sync
+from ptxemu.isa.notation import Kind
+from ptxemu.machine import addressing
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.collectives import members_of
+from ptxemu.machine.execute import operands_of
+from ptxemu.machine.observer import Access, Observer
+from ptxemu.machine.stack import as_bytes
+from ptxemu.machine.threads import Threads, thread_at
+from ptxemu.numeric.arrays import Array
+
+_RECORD = np.dtype([("time", "i4"), ("pc", "i4"), ("thread", "i2"), ("strong", "?"), ("writing", "?")])
+_IN_FLIGHT = np.iinfo(np.int32).max
+"""The time of a cp.async that has not been waited for: it happens before nothing."""
+
+
+class _Touched(NamedTuple):
+    """The bytes of an access, one after another."""
+
+    access: Access
+    cells: Array
+    """Where each lies in the batch's shared memory."""
+    numbers: Array
+    records: Array
+    before: Array
+    """What each held."""
+
+
+class Races(Observer):
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.clocks = batch, Clocks(batch)
+        self.bytes = batch.shared.reshape(-1)
+        self.write, self.read, self.other_read = np.zeros((3, self.bytes.size), _RECORD)
+        self.agreed = np.zeros(self.bytes.size, bool)
+        """Unordered threads wrote this value, and a reader need follow only one of them."""
+        self.commits = np.zeros(batch.size, np.int32)
+        self.copy_group = np.zeros(self.bytes.size, np.int32)
+        self.touched: list[_Touched] = []
+
+    def arrived(self, barrier: tuple[int, int], numbers: Array) -> None:
+        self.clocks.arrive(barrier, numbers)
+
+    def released(self, barrier: tuple[int, int], numbers: Array) -> None:
+        self.clocks.leave(barrier, numbers)
+
+    @contextmanager
+    def executing(self, parts: Sequence[Threads]) -> Iterator[None]:
+        threads, op = parts[0], parts[0].op
+        meeting = None
+        if op.definition.kind is Kind.COLLECTIVE:
+            meeting = np.concatenate([p.number for p in parts]), np.concatenate([*map(members_of, parts)])
+            self.clocks.meet(*meeting)
+        elif op.definition.meaning in (memory.await_copies, sync.arrive_after_copies):
+            self._await_copies(threads)
+        if op.communicates and _releases(threads):
+            self.clocks.fence(threads.number)
+        self.touched = []
+        yield
+        for touched in self.touched:
+            self._check(touched, threads)
+        if meeting and self.touched:  # the warp touches memory as one
+            self.clocks.meet(*meeting)
+
+    def accessing(self, access: Access) -> None:
+        threads, space, addresses, size, writing = access
+        op = threads.op
+        if op.communicates and (not writing or op.form.opcode == "atom"):
+            # Acquiring is taken for granted: common code leaves out that fence, and works.
+            self.clocks.acquire(threads, space, addresses)
+        if op.communicates and writing:
+            self.clocks.release(threads, space, addresses)
+        if space == "shared":
+            starts = threads.block * self.batch.shared.shape[1] + addresses.view(np.int64)
+            cells = (starts[:, None] + np.arange(size)).ravel()
+            records = np.empty(threads.count, _RECORD)
+            records["time"], records["thread"] = self.clocks.now(threads.number), threads.thread
+            records["pc"], records["strong"], records["writing"] = threads.pc, op.communicates, writing
+            numbers, records = np.repeat(threads.number, size), np.repeat(records, size)
+            self.touched.append(_Touched(access, cells, numbers, records, self.bytes[cells]))
+
+    def _check(self, touched: _Touched, everyone: Threads) -> None:
+        access, cells, numbers, records, before = touched
+        last = self.write[cells]
+        unordered = self._unordered(numbers, records, last)
+        if not access.writing:
+            self._refuse(touched, unordered & ~self.agreed[cells], last)
+            self._note_reads(cells, numbers, records)
+            return
+        changes = (self.bytes[cells] != before) | (last["time"] == 0)
+        self._refuse(touched, unordered & changes, last)
+        for reads in (self.read[cells], self.other_read[cells]):
+            self._refuse(touched, self._unordered(numbers, records, reads) & changes, reads)
+        self.write[cells[changes]] = records[changes]
+        self.agreed[cells] = np.where(changes, False, self.agreed[cells] | unordered)
+
+        rivals = np.unique_all(cells)
+        contested = rivals.counts[rivals.inverse_indices] > 1
+        if contested.any() and not access.threads.op.communicates:
+            if access.threads.op.definition.meaning is memory.store:
+                winners = np.empty(len(rivals.values), _RECORD)
+                winners[rivals.inverse_indices] = records
+                lost = _stored(access, everyone) != self.bytes[cells]
+                self._refuse(touched, lost, winners[rivals.inverse_indices])
+            self.agreed[cells[contested]] = True
+        if (quiet := contested | ~changes).any():
+            self._note_reads(cells[quiet], numbers[quiet], records[quiet])
+        if access.threads.op.definition.meaning is memory.copy_async:
+            self.write["time"][cells[changes]] = _IN_FLIGHT
+            self.copy_group[cells[changes]] = self.commits[numbers[changes]]
+
+    def _unordered(self, numbers: Array, records: Array, earlier: Array) -> Array:
+        seen = self.clocks.has_seen(numbers, earlier["thread"], earlier["time"])
+        return ~seen & ~(records["strong"] & earlier["strong"])
+
+    def _note_reads(self, cells: Array, numbers: Array, records: Array) -> None:
+        """Keeps the last reader of each byte, and beside it one that does not happen before that one."""
+        for order in (slice(None, None, -1), slice(None)):
+            earlier = self.read[cells]
+            kept = ~self.clocks.has_seen(numbers, earlier["thread"], earlier["time"])
+            self.other_read[cells[kept]] = earlier[kept]
+            self.read[cells[order].copy()] = records[order].copy()
+
+    def _await_copies(self, threads: Threads) -> None:
+        form = threads.op.form
+        if "commit_group" in form:
+            self.commits[threads.index] += 1
+            return
+        first_pending = np.zeros(self.batch.size, np.int64)
+        first_pending[threads.index] = (
+            self.commits[threads.index] - form.immediate("n") if "wait_group" in form else _IN_FLIGHT
+        )
+        cells = np.flatnonzero(self.write["time"] == _IN_FLIGHT)
+        owners = self._number(cells, self.write["thread"][cells])
+        done = self.copy_group[cells] < first_pending[owners]
+        self.write["time"][cells[done]] = self.clocks.now(owners[done])
+
+    def _number(self, cells: Array, threads: Array) -> Array:
+        return cells // self.batch.shared.shape[1] * self.batch.launch.threads_per_block + threads
+
+    def _refuse(self, touched: _Touched, racing: Array, others: Array) -> None:
+        if not racing.any():
+            return
+        (threads, _, addresses, size, writing), at = touched.access, int(np.argmax(racing))
+        record = others[at]
+        other = thread_at(self.batch, int(self._number(touched.cells[at], record["thread"])), record["pc"])
+        place = addressing.explain(threads, "shared", int(addresses[at // size]))[1]
+        if record["time"] == _IN_FLIGHT:
+            rival = "comes before the wait for the copy"
+        else:
+            rival = f"is not ordered with the {'write' if record['writing'] else 'read'}"
+        reason = f"{addressing.describe(size, writing)} at {place} {rival} on line {other.op.syntax.line}"
+        fault = threads.fault("race", reason, at // size)
+        raise Fault(f"{fault.reason}\nthe other access is\n{other.whereabouts()}", fault.line, fault.kind)
+
+
+def _releases(threads: Threads) -> bool:
+    op = threads.op
+    is_arrival = op.definition.meaning in (sync.arrive, sync.arrive_after_copies)
+    is_fence = op.definition.meaning is sync.fence and "acquire" not in op.form
+    return is_arrival or is_fence or "release" in op.form or "acq_rel" in op.form
+
+
+def _stored(access: Access, everyone: Threads) -> Array:
+    """The bytes that each thread of this access gave to `st`."""
+    rows = np.hstack([as_bytes(element) for element in operands_of(everyone, everyone.op)["b"]])
+    return rows[np.searchsorted(everyone.number, access.threads.number)].ravel()

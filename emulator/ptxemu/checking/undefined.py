@@ -1,0 +1,288 @@
+"""Follows uninitialised values, and reports those that come to matter.
+
+Compilers copy, pack and select undefined registers freely, so a read alone is no error. No instruction needs a
+rule of its own here. One that computes is tried with other bits in place of the undefined ones, and the bits of
+its result that then change are undefined. One that moves data through memory is run again on the marks.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.checking.operands import (
+    address_names,
+    destinations_of,
+    registers_of,
+    registers_read,
+    registers_written,
+)
+from ptxemu.checking.shadow import Marks, Shadow
+from ptxemu.errors import Fault
+from ptxemu.isa import atomic, control, matrix_moves, memory, warp, wmma
+from ptxemu.isa.notation import Definition, Kind
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.collectives import joined
+from ptxemu.machine.execute import Operands, operands_of, paired, read_each
+from ptxemu.machine.observer import Access, Observer
+from ptxemu.machine.stack import as_bytes
+from ptxemu.machine.threads import Threads, thread_at
+from ptxemu.numeric.arrays import UNSIGNED, Array, ArrayLanes
+from ptxemu.program.ops import Call, Op, Routine, Source
+
+_LOADS = (memory.load, matrix_moves.ldmatrix, wmma.load)
+_STORES = {memory.store: "b", wmma.store: "r"}
+_PATTERNS = (0x00, 0xFF, 0x55, 0xAA, 0x3C)
+"""The bytes that stand in for undefined ones."""
+_STORED = "a value stored to global memory"
+
+
+class Undefined(Observer):
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.shadow = batch, Shadow(batch)
+
+    def guarding(self, threads: Threads, guard: Array) -> None:
+        assert threads.op.guard
+        self._demand(
+            threads, threads.op.guard, "the branch" if threads.op.form.opcode == "bra" else "the guard"
+        )
+
+    def executing(self, parts: Sequence[Threads]) -> AbstractContextManager[None]:  # type: ignore[override]
+        first, definition = parts[0], parts[0].op.definition
+        for part in parts:
+            for name, role in _roles(definition).items():
+                self._demand_operand(part, name, role)
+        if definition.meaning is control.call:
+            return self._calling(first)
+        if definition.meaning is control.ret and not first.op.routine.syntax.is_kernel:
+            return self._returning(first)
+        if definition.meaning in _LOADS or definition.meaning in _STORES:
+            return self._moving(parts)
+        if definition.meaning is atomic.atomic:
+            return self._updating(first)
+        return self._computing(parts)
+
+    def accessing(self, access: Access) -> None:
+        """What other instructions write, such as cp.async and mbarrier.init, is defined."""
+        threads, space, addresses, size, writing = access
+        if writing and threads.op.definition.meaning not in (*_STORES, atomic.atomic):
+            defined = Marks(np.zeros((threads.count, size), np.uint8), np.zeros(threads.count, np.uint32))
+            self.shadow.store(threads, space, addresses, defined)
+
+    @contextmanager
+    def _computing(self, parts: Sequence[Threads]) -> Iterator[None]:
+        op = parts[0].op
+        kind = op.definition.kind
+        repeatable = kind in (Kind.PURE, Kind.COLLECTIVE) or op.definition.meaning in (
+            warp.shuffle,
+            warp.vote,
+        )
+        if not (
+            repeatable
+            and op.destinations
+            and any(self.shadow.any_undefined(part, registers_read(part.op)) for part in parts)
+        ):
+            yield
+            for part in parts:
+                self.shadow.define(part, registers_written(part.op))
+            return
+        threads, operands, bits, origins = self._operands(parts)
+        yield
+        actual = _evaluate(threads, operands)
+        changed = [np.zeros(threads.count, result.dtype) for result in actual]
+        for filler in _fillers(operands, op):
+            trial = {name: _filled(operands[name], bits[name], filler) for name in operands}
+            for total, result, other in zip(changed, actual, _evaluate(threads, trial), strict=True):
+                total |= result ^ other
+        self._write(parts, threads, changed, origins)
+
+    @contextmanager
+    def _moving(self, parts: Sequence[Threads]) -> Iterator[None]:
+        threads, operands, bits, origins = self._operands(parts)
+        yield
+        if stored := _STORES.get(threads.op.definition.meaning):
+            operands[stored] = bits[stored]
+        marked = _OnMarks(threads, self, origins)
+        self._write(parts, threads, _evaluate(marked, operands), marked.origins)
+
+    @contextmanager
+    def _updating(self, threads: Threads) -> Iterator[None]:
+        _, operands, bits, origins = self._operands([threads])
+        yield
+        form, addresses = threads.op.form, np.asarray(operands["a"])
+        old = self.shadow.load(threads, form.space, addresses, form.type.size)
+        given = Marks(as_bytes(np.asarray(bits["b"]) | bits.get("c", 0)), origins)
+        new = given if "exch" in form else Marks(given.bits | old.bits, np.maximum(origins, old.origins))
+        self.store(threads, form.space, addresses, new)
+        self._write([threads], threads, [old.bits.view(UNSIGNED[form.type.width])[:, 0]], old.origins)
+
+    @contextmanager
+    def _calling(self, threads: Threads) -> Iterator[None]:
+        call, caller = _call_of(threads.op), threads.op.routine
+        if isinstance(call.callee, Routine):
+            callees = [(call.callee, np.ones(threads.count, bool))]
+        else:
+            self._demand(threads, call.callee, "the function called")
+            addresses, known = read_each(threads, call.callee), threads.launch.kernel.program.addressed
+            callees = [(known[at], addresses == at) for at in np.unique(addresses).tolist() if at in known]
+        arguments = [self.shadow.fetch(threads, caller, argument) for argument in call.arguments]
+        yield
+        for callee, there in callees:
+            if callee.syntax.body is None:  # the driver's results are there at once, and defined
+                for place in call.results:
+                    defined = Marks(*map(np.zeros_like, self.shadow.fetch(threads, caller, place)))
+                    self._pass(threads, there, caller, [place], [defined])
+            else:
+                self._pass(threads, there, callee, callee.parameters, arguments)
+
+    @contextmanager
+    def _returning(self, threads: Threads) -> Iterator[None]:
+        callee, registers = threads.op.routine, self.batch.registers
+        results = [self.shadow.fetch(threads, callee, place) for place in callee.returns]
+        return_pc = registers[callee.return_pc][threads.index].copy()
+        yield
+        # The marks of an outer activation's registers were not set aside, so they get the benefit of the doubt.
+        if (nested := registers[callee.activations][threads.index] > 0).any():
+            self.shadow.define(threads.where(nested), callee.registers)
+        for pc in np.unique(return_pc).tolist():
+            op = threads.launch.kernel.program.ops[pc - 1]
+            self._pass(threads, return_pc == pc, op.routine, _call_of(op).results, results)
+
+    def _pass(
+        self, threads: Threads, there: Array, routine: Routine, places: Sequence[Any], values: list[Marks]
+    ) -> None:
+        for place, (bits, origins) in zip(places, values, strict=False):
+            self.shadow.put(threads.where(there), routine, place, Marks(bits[there], origins[there]))
+
+    def store(self, threads: Threads, space: str, addresses: Array, marks: Marks) -> None:
+        """Undefined bytes that follow a defined one may be a structure's padding, so only the first counts."""
+        to_global = self.shadow.store(threads, space, addresses, marks)
+        if (undefined := to_global & (marks.bits[:, 0] != 0)).any():
+            raise self._fault(threads, undefined, marks.origins, _STORED)
+
+    def _operands(self, parts: Sequence[Threads]) -> tuple[Threads, Operands, Operands, Array]:
+        """The threads as one group, a copy of their operands, those operands' undefined bits, and an origin."""
+        values, bits, origins = [], [], []
+        for part in parts:
+            marks = {
+                name: _each(operand, lambda source, part=part: self.shadow.read(part, source))
+                for name, operand in part.op.sources.items()
+            }
+            values.append({name: _each(each, np.copy) for name, each in operands_of(part, part.op).items()})
+            bits.append({name: _each(each, lambda item: item.bits) for name, each in marks.items()})
+            every = [item.origins for each in marks.values() for item in _listed(each)]
+            origins.append({"origin": np.max(every, axis=0)})
+        threads, operands = joined(parts, values)
+        return threads, operands, joined(parts, bits)[1], np.asarray(joined(parts, origins)[1]["origin"])
+
+    def _write(self, parts: Sequence[Threads], threads: Threads, bits: list[Array], origins: Array) -> None:
+        if threads.op.definition.kind is not Kind.PURE:  # the value may have come from another lane
+            origins = np.where(origins, origins, origins.max())
+        for part in parts:
+            own = np.searchsorted(threads.number, part.number) if len(parts) > 1 else slice(None)
+            for (register, written), undefined in zip(destinations_of(part.op), bits, strict=False):
+                if register:
+                    marks = self.shadow.register(register)
+                    signed = written.signed and register.type.width > written.width
+                    marks.bits[part.index] = (
+                        undefined[own].astype(f"i{written.size}") if signed else undefined[own]
+                    )
+                    marks.origins[part.index] = origins[own]
+
+    def _demand_operand(self, threads: Threads, name: str, role: str) -> None:
+        op, source = threads.op, threads.op.sources.get(name)
+        if name == "source" and op.sources.keys() & {"available", "ignore"}:
+            return  # a copy of no bytes needs no address
+        if op.definition.meaning is matrix_moves.ldmatrix:
+            threads = threads.where(threads.lane < int(op.form["num"][1]) * card.WARP_SIZE // 4)
+        if isinstance(source, Source):
+            self._demand(threads, source, role)
+
+    def _demand(self, threads: Threads, source: Source, role: str) -> None:
+        if self.shadow.any_undefined(threads, registers_of(source)):
+            bits, origins = self.shadow.read(threads, source)
+            if bits.any():
+                raise self._fault(threads, bits != 0, origins, role)
+
+    def _fault(self, threads: Threads, undefined: Array, origins: Array, role: str) -> Fault:
+        at = int(np.argmax(undefined))
+        pc, what = list(self.shadow.origins)[origins[at] - 1]
+        first = thread_at(self.batch, int(threads.number[at]), pc)
+        reason = f"{role} depends on {what}, which line {first.op.syntax.line} read before anything wrote it"
+        fault = threads.fault("uninitialised", reason, at)
+        if pc == threads.pc:
+            return fault
+        return Fault(f"{fault.reason}\nthat read is\n{first.whereabouts(None)}", fault.line, fault.kind)
+
+
+class _OnMarks(Threads):
+    """The same threads, whose loads and stores move marks instead of values."""
+
+    def __init__(self, threads: Threads, checker: Undefined, origins: Array) -> None:
+        super().__init__(threads.batch, threads.number)
+        self.op, self.pc, self.checker, self.origins = threads.op, threads.pc, checker, origins
+
+    def load(self, space: str, addresses: Array, width: int, count: int = 1) -> list[Array]:
+        bits, origins = self.checker.shadow.load(self, space, addresses, count * width // 8)
+        self.origins = np.maximum(self.origins, origins)
+        return list(bits.view(UNSIGNED[width]).T)
+
+    def store(self, space: str, addresses: Array, values: Sequence[Array]) -> None:
+        marks = Marks(np.hstack([as_bytes(value) for value in values]), self.origins)
+        self.checker.store(self, space, addresses, marks)
+
+
+@cache
+def _roles(definition: Definition) -> dict[str, str]:
+    """The operands that must be defined, and what to call each."""
+    if definition.kind is Kind.PURE:
+        return {}
+    if definition.kind is Kind.BARRIER:
+        return {"a": "the barrier's number", "b": "the thread count"}
+    addresses = dict.fromkeys([*address_names(definition), "stride"], "the address")
+    return addresses | {"membermask": "the member mask", "index": "the branch"}
+
+
+def _evaluate(threads: Threads, operands: Operands) -> list[Array]:
+    """The result for each scalar destination."""
+    op = threads.op
+    if op.definition.kind is Kind.PURE:
+        results = op.definition.meaning(
+            op.form, **{name: _each(v, ArrayLanes) for name, v in operands.items()}
+        )
+    else:
+        results = op.definition.meaning(threads, op.form, **operands)
+    return [
+        each.array if isinstance(each, ArrayLanes) else each for _, each in paired(op.destinations, results)
+    ]
+
+
+def _fillers(operands: Operands, op: Op) -> Iterator[Array]:
+    """A comparison is also tried with its other side, which it would hardly equal by chance."""
+    for pattern in _PATTERNS:
+        yield np.full(8, pattern, np.uint8).view(np.uint64)
+    if op.form.opcode in ("setp", "set"):
+        yield from (np.asarray(operands[side]) for side in "ab")
+
+
+def _filled(operand: Array | list[Array], bits: Any, filler: Array) -> Any:
+    if isinstance(operand, list):
+        return [_filled(*pair, filler) for pair in zip(operand, bits, strict=True)]
+    return operand & ~bits | filler.astype(operand.dtype) & bits
+
+
+def _each(operand: Any, function: Callable[[Any], Any]) -> Any:
+    return list(map(function, operand)) if isinstance(operand, list) else function(operand)
+
+
+def _listed(operand: Any) -> list[Any]:
+    return operand if isinstance(operand, list) else [operand]
+
+
+def _call_of(op: Op) -> Call:
+    call = op.links["call"]
+    assert isinstance(call, Call)
+    return call

@@ -1,0 +1,55 @@
+"""A launch's time limit, checking and tracing: as the caller gave them, or else from the environment."""
+
+import os
+import re
+from typing import NamedTuple
+
+from ptxemu.errors import Error
+
+Dimensions = tuple[int, int, int]
+
+_COORDINATES = r"\d{1,10}(?:,\d{1,10}){0,2}"
+
+
+class Traced(NamedTuple):
+    block: Dimensions
+    thread: Dimensions
+
+
+class Options(NamedTuple):
+    timeout: float | None
+    check: bool
+    trace: Traced | None
+
+
+def chosen(timeout: float | None = None, check: bool | None = None, trace: Traced | None = None) -> Options:
+    return Options(
+        _timeout() if timeout is None else timeout, _check() if check is None else check, trace or _trace()
+    )
+
+
+def _timeout() -> float | None:
+    if not (setting := os.environ.get("PTXEMU_TIMEOUT")):
+        return None
+    try:
+        if float(setting) > 0:
+            return float(setting)
+    except ValueError:
+        pass
+    raise Error(f"PTXEMU_TIMEOUT must be a number of seconds above 0, not {setting!r}")
+
+
+def _check() -> bool:
+    setting = os.environ.get("PTXEMU_CHECK") or "0"
+    if setting not in ("0", "1"):
+        raise Error(f"PTXEMU_CHECK must be 0 or 1, not {setting!r}")
+    return setting == "1"
+
+
+def _trace() -> Traced | None:
+    if not (setting := os.environ.get("PTXEMU_TRACE")):
+        return None
+    if not (match := re.fullmatch(f"({_COORDINATES}):({_COORDINATES})", setting.replace(" ", ""))):
+        raise Error(f"PTXEMU_TRACE must be BLOCK:THREAD, as in 0:5 or 1,2:3,4,0, not {setting!r}")
+    block, thread = ([*map(int, place.split(",")), 0, 0] for place in match.groups())
+    return Traced((block[0], block[1], block[2]), (thread[0], thread[1], thread[2]))
