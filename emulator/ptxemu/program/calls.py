@@ -18,7 +18,7 @@ def bind_call(binder: Binder, operands: tuple[tree.Operand, ...]) -> Call:
     found = binder.entity(name.name)
     callee: Routine | Source
     if isinstance(found, Routine) and not found.syntax.is_kernel and not rest:
-        callee, signature = found, found.syntax
+        callee, signature = binder.resolved(found), found.syntax
         binder.routine.callees[found] = None
     elif isinstance(found, Registers) and rest:
         callee, signature = binder.source(name, TYPES["u64"]), _prototype(binder, rest[0])
@@ -39,7 +39,7 @@ def bind_call(binder: Binder, operands: tuple[tree.Operand, ...]) -> Call:
     return Call(
         callee,
         [_argument(binder, actual, formal) for actual, formal in zip(arguments, formals, strict=True)],
-        [_place(binder, actual, formal) for actual, formal in zip(results, signature.returns, strict=True)],
+        [_result(binder, actual, formal) for actual, formal in zip(results, signature.returns, strict=True)],
     )
 
 
@@ -74,6 +74,10 @@ def _argument(binder: Binder, actual: tree.Operand, formal: tree.Variable) -> Pl
     ):
         return binder.source(actual, data.element_type(formal))
     return _place(binder, actual, formal)
+
+
+def _result(binder: Binder, actual: tree.Operand, formal: tree.Variable) -> Place:
+    return () if actual == tree.Name("_") else _place(binder, actual, formal)
 
 
 def _place(binder: Binder, actual: tree.Operand, formal: tree.Variable) -> Place:

@@ -41,6 +41,12 @@ def aligned(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
+def within(size: int, limit: int, what: str, variable: tree.Variable) -> int:
+    if size > limit:
+        raise Refused(f"{variable.name} takes {what} past its limit of {limit:,} bytes", variable.line)
+    return size
+
+
 def constant_bits(value: tree.Integer | tree.Float, wanted: Type) -> int | None:
     """The bits of a constant as an operand or element of the wanted type, or None if it cannot be one."""
     if isinstance(value, tree.Integer):
@@ -67,6 +73,13 @@ def initial_values(variable: tree.Variable) -> list[Initial]:
     return list(_flatten(variable, variable.initialiser, shape, 0))
 
 
+def _initial_bits(value: tree.Integer | tree.Float, element: Type) -> int | None:
+    """ptxas is looser here than with operands: it stores a `0f` literal's bits as they are, whatever the width."""
+    if isinstance(value, tree.Float) and element.name in ("b32", "b64", "f64"):
+        return value.bits if value.width <= element.width else constant_bits(value, TYPES["f32"])
+    return constant_bits(value, element)
+
+
 def _lengths(variable: tree.Variable) -> tuple[int, ...]:
     implied = len(variable.initialiser) if isinstance(variable.initialiser, list) else 0
     return tuple(implied if length is None else length for length in variable.dimensions)
@@ -83,7 +96,7 @@ def _flatten(
     elif isinstance(value, list) or shape:
         raise Refused(f"the initialiser of {variable.name} does not have its shape", variable.line)
     else:
-        bits = value if isinstance(value, tree.AddressOf) else constant_bits(value, element)
+        bits = value if isinstance(value, tree.AddressOf) else _initial_bits(value, element)
         if bits is None:
             raise Refused(f"the initialiser of {variable.name} is not of type {element}", variable.line)
         yield Initial(at, element.size, bits)

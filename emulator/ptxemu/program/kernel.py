@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ptxemu import card
-from ptxemu.errors import Refused
-from ptxemu.program import data
-from ptxemu.program.module import Program, callees_first
+from ptxemu.program.linking import callees_first, lay_out_shared
+from ptxemu.program.module import Program
 from ptxemu.program.ops import CARRY, FrameSlot, Op, Register, Routine
 from ptxemu.syntax import tree
 
@@ -42,12 +41,13 @@ def kernel_of(program: Program, name: str) -> Kernel:
     for register in registers:
         offsets[register] = register_bytes
         register_bytes += register.type.size
-    addresses, static_shared, dynamic_start = _lay_out_shared(routines)
+    addresses, static_shared, dynamic_start = lay_out_shared(routines)
     position = {each: index for index, each in enumerate(routines)}
     recurses = any(
         each.calls_indirectly or any(position[callee] >= position[each] for callee in each.callees)
         for each in routines
     )
+    frames = sum(each.frame_size + 2 * each.frame_alignment for each in routines[:-1])
     return Kernel(
         program,
         routine,
@@ -58,8 +58,7 @@ def kernel_of(program: Program, name: str) -> Kernel:
         addresses,
         static_shared,
         dynamic_start,
-        static_stack=routine.frame_size
-        + sum(each.frame_size + 2 * each.frame_alignment for each in routines[:-1]),
+        static_stack=min(routine.frame_size + frames, card.MAX_LOCAL),
         stack_grows=recurses or any(op.form.opcode == "alloca" for each in routines for op in each.ops),
         blocks_communicate=any(_reaches_other_blocks(op) for each in routines for op in each.ops),
     )
@@ -67,21 +66,3 @@ def kernel_of(program: Program, name: str) -> Kernel:
 
 def _reaches_other_blocks(op: Op) -> bool:
     return op.communicates and op.form.space != "shared" and op.form.opcode != "mbarrier"
-
-
-def _lay_out_shared(routines: list[Routine]) -> tuple[dict[tree.Variable, int], int, int]:
-    """Static variables come first. Every .extern array starts where dynamic shared memory does."""
-    used = {variable: None for each in routines for variable in each.variables if variable.space == "shared"}
-    addresses, end = {}, 0
-    for variable in sorted(used, key=lambda variable: variable.line):
-        if not variable.extern:
-            addresses[variable] = data.aligned(end, data.alignment_of(variable))
-            end = addresses[variable] + data.size_of(variable)
-            if end > card.MAX_STATIC_SHARED:
-                reason = (
-                    f"{variable.name} takes shared memory past its limit of {card.MAX_STATIC_SHARED:,} bytes"
-                )
-                raise Refused(reason, variable.line)
-    dynamic = [variable for variable in used if variable.extern]
-    start = data.aligned(end, max([16, *map(data.alignment_of, dynamic)])) if dynamic else end
-    return addresses | dict.fromkeys(dynamic, start), end, start

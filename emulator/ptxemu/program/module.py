@@ -1,13 +1,13 @@
 """Validates a whole module and lays it out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+import gc
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.isa.notation import Since
-from ptxemu.program import data
+from ptxemu.program import data, legacy, linking
 from ptxemu.program.instructions import decode
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
 from ptxemu.program.ops import FrameSlot, Label, Op, Place, Routine
@@ -16,7 +16,6 @@ from ptxemu.syntax.declarations import OPAQUE_TYPES
 from ptxemu.syntax.parser import parse
 
 _FIRST_REFERENCE = 0x7E00_0000
-_FUNCTION_ADDRESS_STEP = 16
 _VARIADIC_BYTES = 1024
 
 
@@ -42,44 +41,33 @@ class Program:
 
 @lru_cache(maxsize=256)
 def program_of(text: str) -> Program:
-    return _Builder(parse(text)).build()
-
-
-def callees_first(roots: Iterable[Routine], addressed: Iterable[Routine]) -> list[Routine]:
-    """All that the roots may call, and then themselves.
-
-    The lowest program counter runs first, so in this order threads in a call catch up with those that skipped it.
-    """
-    seen: set[Routine] = set()
-    ordered: list[Routine] = []
-    stack: list[tuple[Routine | None, Iterator[Routine]]] = [(None, iter(roots))]
-    while stack:
-        caller, callees = stack[-1]
-        routine = next((callee for callee in callees if callee not in seen), None)
-        if routine is not None:
-            seen.add(routine)
-            stack.append(
-                (routine, iter([*routine.callees, *(addressed if routine.calls_indirectly else ())]))
-            )
-        else:
-            stack.pop()
-            ordered += [caller] if caller else []
-    return ordered
+    # Loading makes many objects and no garbage, so collections would only walk them again and again.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _Builder(parse(text)).build()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class _Builder:
     def __init__(self, module: tree.Module) -> None:
+        if module.version < legacy.FIRST_MODERN_VERSION:
+            functions = list(map(legacy.modernised, module.functions))
+            module = replace(module, version=legacy.FIRST_MODERN_VERSION, functions=functions)
         self.module = module
         self.since = Since(module.version, module.target)
         self.program = Program(module.files)
         self.names = Names()
-        self.global_size = 0
+        self.global_size = self.shared_size = 0
 
     def build(self) -> Program:
         program = self.program
         self.declare_routines()
         defined = {variable.name for variable in self.module.variables if not variable.extern}
-        variables = [v for v in self.module.variables if not (v.extern and v.name in defined)]
+        external = {v.name: v for v in self.module.variables if v.extern and v.name not in defined}
+        variables = [v for v in self.module.variables if not v.extern or external.get(v.name) is v]
         for variable in variables:
             self.declare_static(variable, self.names)
         for variable in variables:
@@ -87,27 +75,18 @@ class _Builder:
         routines = dict.fromkeys(program.routines.values())
         for routine in routines:
             self.define(routine)
-        for routine in callees_first(routines, program.addressed.values()):
+        for routine in linking.callees_first(routines, program.addressed.values()):
             for label in (routine.entry, *routine.labels):
                 label.pc += len(program.ops)
             program.ops += routine.ops
+        if self.shared_size > card.MAX_STATIC_SHARED:  # then one kernel may have too much
+            for kernel in program.kernels.values():
+                linking.lay_out_shared(linking.callees_first([kernel], program.addressed.values()))
         return program
 
     def declare_routines(self) -> None:
-        routines = self.program.routines
-        for function in self.module.functions:
-            known = routines.setdefault(
-                function.name, Routine(function, _FUNCTION_ADDRESS_STEP * (len(routines) + 1))
-            )
-            if function.body is not None:
-                if known.syntax.body is not None and known.syntax is not function:
-                    raise Refused(f"{function.name} is defined twice", function.line)
-                known.syntax = function
-        for alias, name in self.module.aliases.items():
-            if name not in routines:
-                raise Refused(f"the alias {alias} names {name}, which is not a function")
-            routines[alias] = routines[name]
-        for name, routine in routines.items():
+        self.program.routines = linking.routines_of(self.module)
+        for name, routine in self.program.routines.items():
             self.names.declare(name, routine, routine.syntax.line)
             if routine.syntax.is_kernel and routine.syntax.body is not None:
                 self.program.kernels[name] = routine
@@ -115,8 +94,10 @@ class _Builder:
     def declare_static(self, variable: tree.Variable, names: Names) -> None:
         program, size = self.program, data.size_of(variable)
         entity: Entity
-        if variable.count is not None or variable.type == "pred":
-            raise Refused(f"{variable.name} must be a register in a function", variable.line)
+        if variable.extern and size:  # with nothing to link it to, ptxas makes it the module's own
+            variable.extern = False
+        if variable.extern and variable.space != "shared":
+            raise Refused(linking.why_unresolved(variable.name), variable.line)
         if variable.type in OPAQUE_TYPES or variable.space == "tex":
             handle = _FIRST_REFERENCE + len(program.reference_types)
             program.reference_types[handle] = "texref" if variable.space == "tex" else variable.type
@@ -124,13 +105,16 @@ class _Builder:
                 program.references.setdefault(variable.name, handle), program.reference_types[handle]
             )
         elif variable.space == "shared":
+            self.shared_size += size + data.alignment_of(variable)
             entity = Memory(variable, "shared", variable)
         elif variable.space == "const":
             offset = data.aligned(program.constant_size, data.alignment_of(variable))
-            program.constant_size = _within(offset + size, card.MAX_CONSTANT, "constant memory", variable)
+            program.constant_size = data.within(offset + size, card.MAX_CONSTANT, "constant memory", variable)
             entity = program.variables[variable] = Memory(variable, "const", None, offset)
         elif variable.space == "global":
-            self.global_size = _within(self.global_size + size, card.GLOBAL_MEMORY, "global memory", variable)
+            self.global_size = data.within(
+                self.global_size + size, card.GLOBAL_MEMORY, "global memory", variable
+            )
             entity = program.variables[variable] = Memory(variable, "global", variable)
         else:
             raise Refused(f"a .{variable.space} variable must be declared in a function", variable.line)
@@ -142,6 +126,8 @@ class _Builder:
             if isinstance(initial.value, tree.AddressOf):
                 target = names.find(initial.value.name)
                 if isinstance(target, Routine):
+                    if linking.is_unresolved(target):
+                        raise Refused(linking.why_unresolved(target.name), variable.line)
                     self.program.addressed[target.address] = target
                 elif not (isinstance(target, Memory) and target.space in ("global", "const")):
                     reason = f"{initial.value.name} is not a function, or a global or constant variable"
@@ -168,10 +154,10 @@ class _Builder:
     def declare_kernel_parameters(self, routine: Routine, names: Names) -> None:
         end = 0
         for variable in routine.syntax.parameters:
-            if variable.space != "param" or variable.type == "pred":
+            if variable.space != "param":
                 raise Refused(f"the kernel parameter {variable.name} must be bytes in .param", variable.line)
             slot = FrameSlot(data.aligned(end, data.alignment_of(variable)), data.size_of(variable))
-            end = _within(slot.offset + slot.size, card.MAX_PARAMETERS, "kernel parameters", variable)
+            end = data.within(slot.offset + slot.size, card.MAX_PARAMETERS, "kernel parameters", variable)
             routine.parameters.append(slot)
             names.declare(variable.name, Memory(variable, "param", None, slot.offset), variable.line)
 
@@ -180,8 +166,7 @@ class _Builder:
             return self.declare_in_frame(variable, names, routine, routine.frame_size)
         names.declare_registers(variable)
         found = names.find(variable.name)
-        if not isinstance(found, Registers):
-            raise Refused(f"the parameter {variable.name} cannot be a range of registers", variable.line)
+        assert isinstance(found, Registers)
         return found.parts
 
     def declare_in_frame(
@@ -191,7 +176,8 @@ class _Builder:
         alignment = data.alignment_of(variable)
         size = _VARIADIC_BYTES if variable.dimensions == (None,) else data.size_of(variable)
         slot = FrameSlot(data.aligned(used, alignment), size)
-        end = _within(slot.offset + slot.size, card.MAX_LOCAL, "local memory", variable)
+        end = data.within(slot.offset + slot.size, card.MAX_LOCAL, "local memory", variable)
+        data.within(alignment, card.MAX_LOCAL, "local memory", variable)
         routine.frame_size = max(routine.frame_size, end)
         routine.frame_alignment = max(routine.frame_alignment, alignment)
         base = None if routine.syntax.is_kernel else routine.frame
@@ -225,9 +211,3 @@ class _Builder:
             else:
                 self.declare_static(statement, names)
                 self.initialise(statement, names)
-
-
-def _within(size: int, limit: int, what: str, variable: tree.Variable) -> int:
-    if size > limit:
-        raise Refused(f"{variable.name} takes {what} past its limit of {limit:,} bytes", variable.line)
-    return size

@@ -61,23 +61,26 @@ class Names:
             raise Refused(f"{variable.name}<> is declared twice", variable.line)
 
     def find(self, name: str) -> Entity | None:
-        if name in self._entities:
-            return self._entities[name]
+        found = self._entities.get(name)
+        if found is None and self._ranges:
+            found = self._in_range(name)
+        return self._outer.find(name) if found is None and self._outer else found
+
+    def _in_range(self, name: str) -> Entity | None:
         for split in range(max(len(name.rstrip("0123456789")), len(name) - 8), len(name)):
             variable = self._ranges.get(name[:split])
-            number = int(name[split:])
-            if variable and number < (variable.count or 0):
+            if variable and (number := int(name[split:])) < (variable.count or 0):
                 spelled = f"{variable.name}{number}"
                 if spelled not in self._entities:
                     self._entities[spelled] = self._registers(spelled, variable)
                 return self._entities[spelled]
-        return self._outer.find(name) if self._outer else None
+        return None
 
     def _registers(self, name: str, variable: tree.Variable) -> Registers:
         if self._routine is None:
             raise Refused(f"the register {name} is declared outside any function", variable.line)
         declared = TYPES[variable.type]
         part, count = (TYPES["b64"], 2) if declared.width == 128 else (declared, 1)
-        parts = tuple(Register(name, part) for _ in range(count * variable.vector))
+        parts = tuple([Register(name, part) for _ in range(count * variable.vector)])
         self._routine.registers += parts
         return Registers(declared, variable.vector, parts)

@@ -8,7 +8,7 @@ from ptxemu.isa.form import Form
 from ptxemu.isa.matching import Match, Parameter
 from ptxemu.isa.notation import Since
 from ptxemu.isa.special import NEWER_REGISTERS, SPECIAL_REGISTERS
-from ptxemu.program import data
+from ptxemu.program import data, linking
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
 from ptxemu.program.ops import Call, Destination, Label, Register, Routine, Source, Special
 from ptxemu.syntax import tree
@@ -42,7 +42,12 @@ class Binder:
         name, role = parameter.name, parameter.role
         if name in self.definition.operand_needs:
             self.since = self.since.later(self.definition.operand_needs[name])
-        if role == "value":
+        if register := self._plain_register(parameter, operand):
+            if role == "value":
+                self.sources[name] = Source(register, register.type.width)
+            else:
+                self.destinations.append(Destination(register, parameter.type))
+        elif role == "value":
             if isinstance(operand, tree.Integer) and name in self.definition.no_constants.split():
                 raise Mismatch(f"operand {name} must be a register")
             sources = [self.source(item, wanted) for item, wanted in self._elements(parameter, operand)]
@@ -77,6 +82,11 @@ class Binder:
             raise Mismatch(f"{name} needs sm_{newer} or later" if newer else f"{name} is not declared")
         return found
 
+    def resolved(self, routine: Routine) -> Routine:
+        if linking.is_unresolved(routine):
+            raise Mismatch(linking.why_unresolved(routine.name))
+        return routine
+
     def source(self, operand: tree.Operand | Register, wanted: Type) -> Source:
         if isinstance(operand, tree.Name):
             found = self.names.find(operand.name)
@@ -98,6 +108,17 @@ class Binder:
         if bits is None:
             raise Mismatch(f"expected a register or constant of type {wanted}")
         return Source(None, wanted.width, bits)
+
+    def _plain_register(self, parameter: Parameter, operand: tree.Operand) -> Register | None:
+        """A shortcut for most operands: a bare scalar register that has just the width that is wanted."""
+        if not isinstance(operand, tree.Name) or operand.selector or operand.prefix or operand.offset:
+            return None
+        if parameter.count or parameter.role not in ("value", "destination") or self.definition.braced:
+            return None
+        found, wanted = self.names.find(operand.name), parameter.type
+        if not isinstance(found, Registers) or len(found.parts) > 1 or found.type.width != wanted.width:
+            return None
+        return found.parts[0] if found.type is wanted or "b" in (found.type.kind, wanted.kind) else None
 
     def _destination(self, operand: tree.Operand | Register, wanted: Type) -> Destination:
         if isinstance(operand, Register):
@@ -194,7 +215,7 @@ class Binder:
             if isinstance(found, Memory):
                 return self._memory(found, operand)._replace(width=wanted.width)
             if isinstance(found, Routine):
-                self.routines_named.append(found)
+                self.routines_named.append(self.resolved(found))
                 if found.syntax.is_kernel:
                     self.since = self.since.later(Since(3.1, 35))
                 return Source(None, wanted.width, found.address)
@@ -209,23 +230,28 @@ class Binder:
         if isinstance(found, Memory) and isinstance(operand, tree.Name | tree.Element):
             return self._variable_address(found, operand, space)
         if space == "param" and "param::entry" not in self._form:
-            in_function = not self.routine.syntax.is_kernel
-            if in_function or "param::func" in self._form:
+            if not self.routine.syntax.is_kernel:
                 self._use_frame()
+            elif "param::func" in self._form:
+                raise Mismatch("in a kernel, .param::func needs the name of a call's argument or result")
         if isinstance(operand, tree.Integer):
             return Source(None, 64, operand.value % (1 << 64))
-        if isinstance(found, Registers) and isinstance(operand, tree.Name) and found.type.kind in "bus":
-            if found.type.width <= 64 and not operand.prefix:
-                return Source(self._register(operand, found, found.type), 64, operand.offset)
-        raise Mismatch(f"this is not an address in the {space} space")
+        if not isinstance(found, Registers) or not isinstance(operand, tree.Name) or operand.prefix:
+            raise Mismatch(f"this is not an address in the {space} space")
+        if found.type.kind not in "bus" or found.type.width > 64:
+            raise Mismatch(f"{operand.name} is a {found.type} register, which cannot hold an address")
+        return Source(self._register(operand, found, found.type), 64, operand.offset)
 
     def _variable_address(self, found: Memory, operand: tree.Name | tree.Element, space: str) -> Source:
         address = self._memory(found, operand)
         declared = found.variable.space
-        if space == "generic" and declared != "param":
+        if space == "generic" and declared not in ("param", "const"):
             return address._replace(offset=address.offset + card.WINDOWS[found.space])
-        if space not in (declared, found.space):
+        if space != declared:
             raise Mismatch(f"{found.variable.name} is in .{declared}, not in the {space} space")
+        other_kind = "param::func" if found.space == "param" else "param::entry"
+        if other_kind in self._form and self.routine.syntax.is_kernel:
+            raise Mismatch(f"{found.variable.name} is not in .{other_kind}")
         if space != found.space:
             self._use_frame()
         return address

@@ -5,6 +5,7 @@ import operator
 import re
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from ptxemu.errors import Refused
@@ -14,7 +15,7 @@ from ptxemu.syntax.tree import Float, Integer
 Constant = Integer | Float
 
 _INTEGER = re.compile(
-    r"(?:0[xX](?P<_16>[0-9a-fA-F]+)|0[bB](?P<_2>[01]+)|(?P<_8>0[0-7]*)|(?P<_10>[1-9]\d{0,19}))U?"
+    r"(?:0[xX](?P<_16>[0-9a-fA-F]+)|0[bB](?P<_2>[01]+)|(?P<_8>0[0-7]*)|(?P<_10>[1-9]\d{0,999}))U?"
 )
 _FLOAT_BITS = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
 _DECIMAL = re.compile(r"(?=.*[.eE])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
@@ -42,10 +43,8 @@ def expression(tokens: Tokens, prefix: str = "") -> Constant:
         if_true = expression(tokens)
         tokens.expect(":")
         if_false = expression(tokens)
-    chosen = if_true if _whole(value, tokens).value else if_false
-    if isinstance(chosen, Integer):
-        return _wrapped(chosen.value, _whole(if_true, tokens).unsigned or _whole(if_false, tokens).unsigned)
-    return chosen
+    # The manual makes the result unsigned if either choice is. ptxas keeps the type of the one chosen.
+    return if_true if _whole(value, tokens).value else if_false
 
 
 def integer(tokens: Tokens) -> int:
@@ -64,7 +63,7 @@ def number_of(value: Float) -> float:
 
 
 def _binary(tokens: Tokens, lowest: int, prefix: str = "") -> Constant:
-    left = _prefixed(prefix or "+", _unary(tokens), tokens)
+    left = _prefixed(prefix, _unary(tokens), tokens) if prefix else _unary(tokens)
     while _PRECEDENCE.get(tokens.current, -1) >= lowest:
         symbol = tokens.take()
         with tokens.nested():
@@ -105,24 +104,26 @@ def _prefixed(symbol: str, value: Constant, tokens: Tokens) -> Constant:
 
 
 def _literal(tokens: Tokens) -> Constant:
-    text = tokens.current
-    value: Constant
+    value = _value_of(tokens.current)
+    if value is None:
+        raise tokens.unexpected("a constant")
+    if isinstance(value, Integer) and value.value >> 64:
+        raise Refused(f"the constant {tokens.current[:40]} does not fit in 64 bits", tokens.line)
+    tokens.take()
+    return value
+
+
+@lru_cache(maxsize=4096)
+def _value_of(text: str) -> Constant | None:
     if match := _INTEGER.fullmatch(text):
         base = str(match.lastgroup)
         number = int(match[base], int(base[1:]))
-        if number >> 64:
-            raise Refused(f"the constant {text[:40]} does not fit in 64 bits", tokens.line)
-        value = Integer(number, text[-1] == "U" or number >> 63 == 1)
-    elif _FLOAT_BITS.fullmatch(text):
-        value = Float(int(text[2:], 16), 4 * (len(text) - 2))
-    elif len(text) < 2000 and _DECIMAL.fullmatch(text):
-        value = _double(float(text))
-    elif text == "WARP_SZ":
-        value = Integer(32)
-    else:
-        raise tokens.unexpected("a constant")
-    tokens.take()
-    return value
+        return Integer(number, text[-1] == "U" or number >> 63 == 1)
+    if _FLOAT_BITS.fullmatch(text):
+        return Float(int(text[2:], 16), 4 * (len(text) - 2))
+    if len(text) < 2000 and _DECIMAL.fullmatch(text):
+        return _double(float(text))
+    return Integer(32) if text == "WARP_SZ" else None
 
 
 def _on_integers(symbol: str, left: Integer, right: Integer) -> Integer:

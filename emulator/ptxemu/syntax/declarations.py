@@ -9,9 +9,12 @@ from ptxemu.syntax.tree import AddressOf, Initialiser, Integer, Variable
 from ptxemu.syntax.types import TYPES
 
 SPACES = (".reg", ".const", ".global", ".local", ".param", ".shared", ".tex")
+STARTS = (*SPACES, ".align")
 OPAQUE_TYPES = ("texref", "surfref", "samplerref")
 MAX_REGISTERS = 1 << 22
+MAX_EXPANDED_NAMES = 1 << 18
 _MAX_DIMENSIONS = 32
+_POINTEES = (*SPACES, *(f".{name}" for name in OPAQUE_TYPES))
 _DECLARABLE = (TYPES.keys() - {"bf16", "bf16x2", "tf32"}) | set(OPAQUE_TYPES)
 
 
@@ -22,15 +25,25 @@ def variables(tokens: Tokens, extern: bool = False) -> list[Variable]:
     declared = []
     while True:
         variable = _declarator(tokens, common)
-        if tokens.accept("="):
-            if variable.type in OPAQUE_TYPES:
-                _skip_properties(tokens)
-            else:
-                variable.initialiser = _initialiser(tokens)
-        declared.append(variable)
+        if tokens.current != "<":
+            declared.append(_with_initialiser(tokens, variable))
+        elif variable.space == "reg":
+            variable.count = _range_length(tokens, MAX_REGISTERS, "registers in one declaration")
+            declared.append(variable)
+        else:
+            declared += [replace(variable, name=name) for name in numbered(tokens, variable.name)]
         if not tokens.accept(","):
             tokens.expect(";")
             return declared
+
+
+def numbered(tokens: Tokens, name: str) -> list[str]:
+    """The names that `name<n>` stands for, once the name is taken."""
+    count = _range_length(tokens, MAX_EXPANDED_NAMES, "such names in a module", tokens.names_expanded)
+    if not count:
+        raise Refused(f"{name}<0> names nothing", tokens.line)
+    tokens.names_expanded += count
+    return [f"{name}{number}" for number in range(count)]
 
 
 def parameters(tokens: Tokens) -> list[Variable]:
@@ -63,8 +76,10 @@ def skip_to_closing(tokens: Tokens, opening: str, closing: str) -> None:
 
 
 def _space_and_type(tokens: Tokens) -> Variable:
-    variable = Variable("", tokens.current[1:], "", tokens.line)
-    tokens.take()
+    alignment = _alignment(tokens) if tokens.accept(".align") else None
+    if tokens.current not in SPACES:
+        raise tokens.unexpected("a state space")
+    variable = Variable("", tokens.take()[1:], "", tokens.line, alignment=alignment)
     while tokens.at_directive():
         word = tokens.current[1:]
         if word == "attribute":
@@ -77,7 +92,7 @@ def _space_and_type(tokens: Tokens) -> Variable:
             variable.type = tokens.take()[1:]
         elif variable.space == "param" and tokens.accept(".ptr"):
             # These describe the memory pointed to, not the parameter.
-            if tokens.current in SPACES:
+            if tokens.current in _POINTEES:
                 tokens.take()
             if tokens.accept(".align"):
                 _alignment(tokens)
@@ -85,6 +100,8 @@ def _space_and_type(tokens: Tokens) -> Variable:
             break
     if not variable.type:
         raise tokens.unexpected("a type")
+    if variable.type == "pred" and (variable.space != "reg" or variable.vector > 1):
+        raise Refused("a predicate must be a scalar register", variable.line)
     return variable
 
 
@@ -95,15 +112,20 @@ def _alignment(tokens: Tokens) -> int:
     return alignment
 
 
+def _range_length(tokens: Tokens, limit: int, what: str, used: int = 0) -> int:
+    tokens.expect("<")
+    count = constants.count(tokens)
+    if used + count > limit:
+        raise Refused(f"<{count}> goes past the limit of {limit:,} {what}", tokens.line)
+    tokens.expect(">")
+    return count
+
+
 def _declarator(tokens: Tokens, common: Variable) -> Variable:
-    variable = replace(common, line=tokens.line, name=tokens.name())
-    if tokens.accept("<"):
-        variable.count = constants.count(tokens)
-        if variable.count > MAX_REGISTERS:
-            raise Refused(
-                f"{variable.count:,} registers are declared; the limit is {MAX_REGISTERS:,}", tokens.line
-            )
-        tokens.expect(">")
+    line, name = tokens.line, tokens.name()
+    variable = Variable(
+        name, common.space, common.type, line, common.vector, alignment=common.alignment, extern=common.extern
+    )
     while tokens.accept("["):
         length = None if tokens.current == "]" and not variable.dimensions else constants.integer(tokens)
         if (length or 0) < 0 or len(variable.dimensions) == _MAX_DIMENSIONS:
@@ -115,10 +137,16 @@ def _declarator(tokens: Tokens, common: Variable) -> Variable:
     return variable
 
 
-def _skip_properties(tokens: Tokens) -> None:
-    """The image bound to a reference brings its own properties."""
-    tokens.expect("{")
-    skip_to_closing(tokens, "{", "}")
+def _with_initialiser(tokens: Tokens, variable: Variable) -> Variable:
+    if not tokens.accept("="):
+        if None in variable.dimensions and not variable.extern and variable.space != "param":
+            raise Refused(f"{variable.name}[] needs a length, an initialiser or .extern", variable.line)
+    elif variable.type in OPAQUE_TYPES:  # the image bound to a reference brings its own properties
+        tokens.expect("{")
+        skip_to_closing(tokens, "{", "}")
+    else:
+        variable.initialiser = _initialiser(tokens)
+    return variable
 
 
 def _initialiser(tokens: Tokens) -> Initialiser:

@@ -19,11 +19,14 @@ def instruction(
 
 def _operands(tokens: Tokens, closing: str, in_call: bool = False) -> tuple[Operand, ...]:
     operands: list[Operand] = []
-    while not tokens.accept(closing):
+    while tokens.current != closing:
         if operands and not tokens.accept(","):
             raise tokens.unexpected(f"',' or '{closing}'")
         operand = _operand(tokens, in_call)
-        operands.append(Group("|", (operand, _operand(tokens))) if tokens.accept("|") else operand)
+        if tokens.current == "|":
+            operand = Group(tokens.take(), (operand, _operand(tokens)))
+        operands.append(operand)
+    tokens.take()
     return tuple(operands)
 
 
@@ -40,7 +43,8 @@ def _operand(tokens: Tokens, in_call: bool = False) -> Operand:
     if not tokens.at_name() or tokens.current == "WARP_SZ":
         return constants.expression(tokens, prefix)
     name, _, selector = tokens.take().partition(".")
-    if tokens.accept("["):
+    if tokens.current == "[":
+        tokens.take()
         with tokens.nested():
             element = Element(name, _operand(tokens))
         tokens.expect("]")

@@ -1,12 +1,24 @@
 """Reads a module: its header, functions and their bodies."""
 
+import posixpath
 import re
 
 from ptxemu.errors import Refused
 from ptxemu.syntax import constants, declarations
 from ptxemu.syntax.instructions import instruction
 from ptxemu.syntax.tokens import Tokens
-from ptxemu.syntax.tree import Function, Label, Module, Name, Scope, SourcePosition, Statement, Targets
+from ptxemu.syntax.tree import (
+    Alias,
+    Function,
+    Label,
+    Module,
+    Name,
+    Scope,
+    SourcePosition,
+    Statement,
+    Targets,
+    Variable,
+)
 
 # The PTX version that brought each target. An sm_86 card compiles all of these, and no other.
 _TARGETS = {10: 1.0, 11: 1.0, 12: 1.2, 13: 1.2, 20: 2.0, 21: 2.0, 30: 3.0, 32: 4.0, 35: 3.1, 37: 4.1, 50: 4.0}
@@ -19,31 +31,30 @@ _CLUSTER_DIRECTIVES = (".reqnctapercluster", ".explicitcluster", ".maxclusterran
 
 
 def parse(text: str) -> Module:
-    return _Parser(Tokens(text)).module()
+    return _Parser(Tokens(text)).read()
 
 
 class _Parser:
     def __init__(self, tokens: Tokens) -> None:
         self.tokens = tokens
-        self.files: dict[int, str] = {}
+        self.module = self.header()
         self.position: SourcePosition | None = None
 
-    def module(self) -> Module:
-        tokens = self.tokens
-        module = self.header()
+    def read(self) -> Module:
+        tokens, module = self.tokens, self.module
         while tokens.current:
             if self.annotation():
                 continue
             if tokens.accept(".alias"):
-                alias = tokens.name()
+                line, alias = tokens.line, tokens.name()
                 tokens.expect(",")
-                module.aliases[alias] = tokens.name()
+                module.aliases.append(Alias(alias, tokens.name(), line))
                 tokens.expect(";")
                 continue
             linkage = tokens.take() if tokens.current in _LINKAGES else ""
             if tokens.current in (".entry", ".func"):
                 module.functions.append(self.function())
-            elif tokens.current in declarations.SPACES:
+            elif tokens.current in declarations.STARTS:
                 module.variables += declarations.variables(tokens, extern=linkage == ".extern")
             else:
                 raise tokens.unexpected("a function, a variable or a directive")
@@ -52,40 +63,48 @@ class _Parser:
     def header(self) -> Module:
         tokens = self.tokens
         tokens.expect(".version")
-        if not re.fullmatch(r"\d{1,3}\.\d", tokens.current):
+        if not (number := re.fullmatch(r"(\d{1,3})\.(\d{1,2})", tokens.current)):
             raise tokens.unexpected("a version such as 7.8")
-        version = float(tokens.take())
-        line = tokens.line
-        tokens.expect(".target")
-        names = [name for name in self.names() if name not in _TARGET_OPTIONS]
-        match = re.fullmatch(r"(?:sm|compute)_(\d\d)", names[0]) if len(names) == 1 else None
-        if not match or int(match[1]) not in _TARGETS:
-            raise Refused(
-                f".target {', '.join(names)} is not supported: an sm_86 card runs sm_86 and older", line
-            )
-        target = int(match[1])
-        if version < _TARGETS[target]:
-            raise Refused(f".target sm_{target} needs .version {_TARGETS[target]} or later", line)
+        version = float(f"{number[1]}.{min(int(number[2]), 9)}")  # 8.10 has all that 8.9 has
+        tokens.take()
+        target = self.target(version)
+        while tokens.current == ".target":
+            target = max(target, self.target(version))
         line = tokens.line
         if tokens.accept(".address_size") and constants.count(tokens) != 64:
             raise Refused("only .address_size 64 is supported", line)
-        return Module(version, target, files=self.files)
+        return Module(version, target)
+
+    def target(self, version: float) -> int:
+        line = self.tokens.line
+        self.tokens.expect(".target")
+        target = 0
+        for name in self.names():
+            match = re.fullmatch(r"(?:sm|compute)_(\d\d)", name)
+            if match and int(match[1]) in _TARGETS:
+                target = max(target, int(match[1]))
+            elif name not in _TARGET_OPTIONS:
+                raise Refused(
+                    f".target {name[:40]} is not supported: an sm_86 card runs sm_86 and older", line
+                )
+        if not target:
+            raise Refused(".target must name an architecture, such as sm_86", line)
+        if version < _TARGETS[target]:
+            raise Refused(f".target sm_{target} needs .version {_TARGETS[target]} or later", line)
+        return target
 
     def annotation(self) -> bool:
         """Reads a pragma or debugging directive, if one comes next."""
         tokens = self.tokens
         if tokens.accept(".loc"):
-            self.position = SourcePosition(constants.count(tokens), constants.count(tokens))
-            constants.count(tokens)
-            while tokens.accept(","):  # function_name and inlined_at
-                line = tokens.line
-                while tokens.line == line and tokens.current not in (",", ""):
-                    tokens.take()
+            self.position = self.source_position()
+            if tokens.accept(","):
+                self.skip_inlining()
         elif tokens.accept(".file"):
-            index = constants.count(tokens)
-            self.files[index] = tokens.string()
+            index, path = constants.count(tokens), tokens.string()
             if tokens.current.startswith('"'):  # LLVM gives the folder and the name apart
-                self.files[index] += "/" + tokens.string()
+                path = posixpath.join(path, tokens.string())
+            self.module.files[index] = path
             while tokens.accept(","):
                 constants.count(tokens)
         elif tokens.accept(".section"):
@@ -100,6 +119,22 @@ class _Parser:
         else:
             return False
         return True
+
+    def source_position(self) -> SourcePosition:
+        position = SourcePosition(constants.count(self.tokens), constants.count(self.tokens))
+        constants.count(self.tokens)  # the column
+        return position
+
+    def skip_inlining(self) -> None:
+        """`function_name label+offset, inlined_at file line column`"""
+        tokens = self.tokens
+        tokens.expect("function_name")
+        tokens.take()
+        if tokens.accept("+"):
+            constants.count(tokens)
+        tokens.expect(",")
+        tokens.expect("inlined_at")
+        self.source_position()
 
     def function(self) -> Function:
         tokens = self.tokens
@@ -117,9 +152,11 @@ class _Parser:
         function = Function(tokens.name(), is_kernel, returns, declarations.parameters(tokens), line)
         while True:
             if tokens.current in _TUNING:
-                directive, values = tokens.take(), [constants.count(tokens)]
+                line, directive, values = tokens.line, tokens.take(), [constants.count(tokens)]
                 while tokens.accept(","):
                     values.append(constants.count(tokens))
+                if directive.endswith("ntid") and (len(values) > 3 or 0 in values):
+                    raise Refused(f"{directive} takes from one to three positive sizes", line)
                 function.directives[directive] = tuple(values)
             elif tokens.current in _CLUSTER_DIRECTIVES:
                 raise Refused(f"{tokens.current} needs sm_90", tokens.line)
@@ -135,13 +172,22 @@ class _Parser:
                     statements.append(self.instruction_or_label())
                 elif tokens.accept("{"):
                     statements.append(self.scope())
-                elif tokens.current in declarations.SPACES:
+                elif tokens.current in declarations.STARTS:
                     statements += declarations.variables(tokens)
-                elif tokens.accept(".extern") and tokens.current in declarations.SPACES:
-                    statements += declarations.variables(tokens, extern=True)
+                elif tokens.accept(".extern"):
+                    statements += self.external()
                 elif not self.annotation():
                     raise tokens.unexpected("a statement or '}'")
         return Scope(statements)
+
+    def external(self) -> list[Variable]:
+        """What follows `.extern` in a body. A function declared there is the module's."""
+        tokens = self.tokens
+        if not tokens.accept(".func"):
+            return declarations.variables(tokens, extern=True)
+        self.module.functions.append(self.signature(is_kernel=False))
+        tokens.expect(";")
+        return []
 
     def instruction_or_label(self) -> Statement:
         tokens = self.tokens
@@ -167,12 +213,5 @@ class _Parser:
         names: list[str] = []
         while not names or tokens.accept(","):
             name = tokens.name()
-            if not tokens.accept("<"):
-                names.append(name)
-                continue
-            count = constants.count(tokens)
-            if not 0 < count <= 65536 - len(names):
-                raise Refused("a list holds from 1 to 65,536 names", tokens.line)
-            names += [f"{name}{number}" for number in range(count)]
-            tokens.expect(">")
+            names += declarations.numbered(tokens, name) if tokens.current == "<" else [name]
         return tuple(names)

@@ -1,8 +1,8 @@
 """Source text as a stream of tokens."""
 
+import codecs
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import string
 
 from ptxemu.errors import Refused
 
@@ -11,17 +11,19 @@ MAX_NESTING = 100
 END = ""
 
 _TOKEN = re.compile(
-    r"""[ \t\r\f\v]*(?://[^\n]*|@@DWARF[^\n]*|\#[ \t]*(?:line\b|\d)[^\n]*|\Z|(
-        [A-Za-z_$%][\w$]*(?:\.\w+(?:::\w+)*)*       # a name or mnemonic, with its dotted words
+    r"""\s*(?:(?://[^\n]*|/\*.*?\*/|@@DWARF[^\n]*|\#[ \t]*(?:line\b|\d)[^\n]*)\s*)*(
+        [,;{}\[\]()]
+      | [A-Za-z_$%][\w$]*(?:\.\w+(?:::\w+)*)*       # a name or mnemonic, with its dotted words
       | 0[xXfFdD][0-9a-fA-F]+\w* | (?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*
       | \.\w+(?:::\w+)*
-      | /\*(?s:.*?)(?:\*/|\Z)
+      | /\*.*                                       # a comment that never ends
       | "[^"\n]*"
       | <<|>>|<=|>=|==|!=|&&|\|\|
-      | (?s:.)
-    ))""",
-    re.VERBOSE | re.ASCII,
+      | . | \Z
+    )""",
+    re.VERBOSE | re.ASCII | re.DOTALL,
 )
+_NAME_STARTS = frozenset(string.ascii_letters + "_$%")
 _BINARY_MAGIC = {b"\x7fELF": "a cubin", b"\x50\xed\x55\xba": "a fatbin", b"\xb1\x43\x62\x46": "a fatbin"}
 
 
@@ -32,49 +34,50 @@ def source_text(ptx: str | bytes) -> str:
     start = ptx[:4].encode("latin-1", "replace") if isinstance(ptx, str) else ptx[:4]
     if start in _BINARY_MAGIC:
         raise Refused(f"this is {_BINARY_MAGIC[start]}, not PTX: compile to text, as `nvcc -ptx` does")
-    text = ptx if isinstance(ptx, str) else ptx.decode(errors="replace")
-    return text.removeprefix("\ufeff").rstrip("\0")
+    encoding = "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
+    text = ptx if isinstance(ptx, str) else ptx.decode(encoding, errors="replace")
+    return text.removeprefix("\ufeff").rstrip("\0\r\n")
 
 
 class Tokens:
     """`current` is the next token to be taken, and END after the last."""
 
     def __init__(self, text: str) -> None:
+        self._text = text
         self._stream = _TOKEN.finditer(text)
+        self._match = next(self._stream)
+        self._line, self._counted_to = 1, 0
         self._depth = 0
-        self.line = 1
-        self.current = END
-        self.take()
+        self.current: str = self._match[1]
+        self.names_expanded = 0
+        """How many names the `name<n>` spellings so far have stood for, registers aside."""
+
+    @property
+    def line(self) -> int:
+        """Of the current token."""
+        start = self._match.start(1)
+        self._line += self._text.count("\n", self._counted_to, start)
+        self._counted_to = start
+        return self._line
 
     def take(self) -> str:
         taken = self.current
-        for match in self._stream:
-            token = match[1]
-            if token == "\n":
-                self.line += 1
-            elif token and token.startswith("/*"):
-                if len(token) < 4 or not token.endswith("*/"):
-                    raise Refused("this comment never ends", self.line)
-                self.line += token.count("\n")
-            elif token:
-                self.current = token
-                return taken
-        self.current = END
+        self._match = match = next(self._stream, self._match)
+        self.current = match[1]
         return taken
 
     def accept(self, token: str) -> bool:
-        found = self.current == token
-        if found:
-            self.take()
-        return found
+        if self.current != token:
+            return False
+        self.take()
+        return True
 
     def expect(self, token: str) -> None:
         if not self.accept(token):
             raise self.unexpected(f"'{token}'")
 
     def at_name(self) -> bool:
-        first = self.current[:1]
-        return (first.isalpha() and first.isascii()) or first in ("_", "$") or (first == "%" != self.current)
+        return self.current[:1] in _NAME_STARTS and self.current != "%"
 
     def at_directive(self) -> bool:
         return self.current[:1] == "." and self.current[1:2].isalpha()
@@ -90,13 +93,19 @@ class Tokens:
         return self.take()[1:-1]
 
     def unexpected(self, wanted: str) -> Refused:
+        if self.current.startswith("/*"):
+            return Refused("this comment never ends", self.line)
         found = repr(self.current[:40]) if self.current else "the end of the module"
         return Refused(f"syntax error: expected {wanted}, found {found}", self.line)
 
-    @contextmanager
-    def nested(self) -> Iterator[None]:
+    def nested(self) -> "Tokens":
+        """`with tokens.nested():` marks a level of recursion, so that no text can exhaust Python's stack."""
         if self._depth == MAX_NESTING:
             raise Refused(f"nested more than {MAX_NESTING} deep", self.line)
+        return self
+
+    def __enter__(self) -> None:
         self._depth += 1
-        yield
+
+    def __exit__(self, *error: object) -> None:
         self._depth -= 1

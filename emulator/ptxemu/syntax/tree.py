@@ -120,11 +120,17 @@ class Function:
     body: Scope | None = None
 
 
+class Alias(NamedTuple):
+    alias: str
+    name: str
+    line: int
+
+
 @dataclass
 class Module:
     version: float
     target: int
     variables: list[Variable] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
-    aliases: dict[str, str] = field(default_factory=dict)
+    aliases: list[Alias] = field(default_factory=list)
     files: dict[int, str] = field(default_factory=dict)

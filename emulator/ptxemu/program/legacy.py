@@ -1,0 +1,36 @@
+"""Rewrites a function from before PTX 1.4 in the terms of 1.4."""
+
+from dataclasses import replace
+
+from ptxemu.syntax import tree
+
+FIRST_MODERN_VERSION = 1.4
+
+_IMPLIED = {
+    **{
+        f"{opcode}.f32": f"{opcode}.approx.ftz.f32" for opcode in "div rcp sqrt rsqrt sin cos lg2 ex2".split()
+    },
+    **{f"{opcode}.f64": f"{opcode}.rn.f64" for opcode in "div rcp sqrt mad".split()},
+    "rsqrt.f64": "rsqrt.approx.f64",
+}
+
+
+def modernised(function: tree.Function) -> tree.Function:
+    """Kernels declared their parameters in their bodies, and roundings went without saying."""
+    if function.body is None:
+        return function
+    parameters, statements = list(function.parameters), []
+    for statement in function.body.statements:
+        if function.is_kernel and isinstance(statement, tree.Variable) and statement.space == "param":
+            parameters.append(statement)
+        else:
+            statements.append(_explicit(statement))
+    return replace(function, parameters=parameters, body=tree.Scope(statements))
+
+
+def _explicit(statement: tree.Statement) -> tree.Statement:
+    if isinstance(statement, tree.Scope):
+        return tree.Scope(list(map(_explicit, statement.statements)))
+    if isinstance(statement, tree.Instruction) and statement.mnemonic in _IMPLIED:
+        return statement._replace(mnemonic=_IMPLIED[statement.mnemonic])
+    return statement
