@@ -90,17 +90,25 @@ def wheel(tmp_path_factory):
     return built
 
 
-def test_the_wheel_holds_its_licence_and_type_markers_and_no_tests(wheel):
+def test_the_wheel_holds_its_licence_and_data_files_and_no_tests(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
     metadata = wheel.name.replace("-py3-none-any.whl", ".dist-info")
     assert {name.split("/")[0] for name in names} == {"ptxconform", "ptxemu", metadata}
     assert {"ptxconform/py.typed", "ptxemu/py.typed", f"{metadata}/licenses/LICENSE"} <= names
+    for package in (ROOT / "emulator" / "ptxemu", ROOT / "conformance" / "ptxconform"):
+        data = [
+            path
+            for path in package.rglob("[!.]*.*")
+            if "__pycache__" not in path.parts and path.suffix != ".py"
+        ]
+        assert {str(path.relative_to(package.parent)) for path in data} <= names
 
 
 def test_the_wheel(wheel, tmp_path):
     user = Newcomer(tmp_path, sys.executable)
     user.install(wheel)
+    assert "pip install" in user.run("ptxconform", "fuzz", "min.f16", status=2)
     try_everything(user)
 
 
