@@ -14,6 +14,7 @@ class Registry(Generic[Function]):
     def __init__(self, package: str) -> None:
         self._package = package
         self._functions: dict[str, Function] = {}
+        self._imported = False
 
     def __call__(self, *families: str) -> Callable[[Function], Function]:
         def register(function: Function) -> Function:
@@ -23,7 +24,8 @@ class Registry(Generic[Function]):
         return register
 
     def get(self, family: str) -> Function | None:
-        if family not in self._functions:
+        if family not in self._functions and not self._imported:
             for module in pkgutil.iter_modules(importlib.import_module(self._package).__path__):
                 importlib.import_module(f"{self._package}.{module.name}")
+            self._imported = True
         return self._functions.get(family)

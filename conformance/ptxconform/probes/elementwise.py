@@ -95,17 +95,25 @@ def probe(row: census.Row, signature: Signature, columns: Columns) -> Probe:
 
 def _body(signature: Signature, inputs: Layout, outputs: Layout) -> list[str]:
     work = [
-        *(line for field in inputs.fields for line in _load(field, inputs.offset(field.name))),
+        *loads(inputs),
         *signature.before,
         signature.statement,
         *signature.after,
-        *(line for field in outputs.fields for line in _store(field, outputs.offset(field.name))),
+        *stores(outputs),
     ]
     registers: dict[str, list[str]] = {"b32": ["%word"]} if any("%word" in line for line in work) else {}
     for field in (*inputs.fields, *outputs.fields):
         registers.setdefault(_register_type(field), []).append(f"%{field.name}")
     declarations = [f".reg .{type_} {', '.join(names)};" for type_, names in registers.items()]
     return [*declarations, *find_row(inputs, outputs), *work]
+
+
+def loads(inputs: Layout) -> list[str]:
+    return [line for field in inputs.fields for line in _load(field, inputs.offset(field.name))]
+
+
+def stores(outputs: Layout) -> list[str]:
+    return [line for field in outputs.fields for line in _store(field, outputs.offset(field.name))]
 
 
 def _register_type(field: Field) -> str:

@@ -1,0 +1,124 @@
+import random
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ptxconform import DEFAULT_TIMEOUT, files
+from ptxconform.cli import options
+from ptxconform.errors import SuiteError
+
+if TYPE_CHECKING:
+    from ptxconform.fuzz.search import Tally
+    from ptxconform.fuzz.trial import Trial
+
+_FORMS_NAMED = 6
+
+
+def command(
+    patterns: options.Patterns = None,
+    family: options.Families = None,
+    type: options.Types = None,
+    target: options.Target = "emulator",
+    against: options.Against = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: a new one, which is printed.")
+    ] = None,
+    seconds: Annotated[float, typer.Option("--seconds", metavar="SECONDS", help="The time budget.")] = 60,
+    programs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after so many.")] = None,
+    max_failures: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Stop after so many differences.")
+    ] = 1,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where differences are saved.")] = Path(
+        "fuzz-failures"
+    ),
+    retarget: options.Retarget = None,
+    arch: options.Arch = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+) -> None:
+    """Compare two targets on fresh operands and short random programs.
+
+    Without --against, the oracle answers. A difference is shrunk, and saved as a standalone .ptx and as a case
+    that `run --vectors` replays.
+
+    \b
+    Examples:
+      ptxconform fuzz --target ptx-run:./libmine.so --against emulator
+      ptxconform fuzz 'fma.*' 'cvt.*' --type f16 --against cuda --seconds 600 --seed 7
+    """
+    if find_spec("hypothesis") is None:
+        raise SuiteError("fuzzing needs Hypothesis: pip install 'ptxconform[fuzz]'")
+    from rich.console import Console
+
+    from ptxconform.fuzz import saving
+    from ptxconform.fuzz.search import Budget, Search
+    from ptxconform.fuzz.shapes import shapes_of
+    from ptxconform.pair import Pair
+    from ptxconform.report.terminal import say
+    from ptxconform.runner import Settings
+    from ptxconform.selection import census_headings
+
+    if not seconds > 0:
+        raise SuiteError("the time budget must be above zero")
+    settings = Settings(target, against, retarget=retarget, timeout=timeout, arch=arch)
+    forms = [heading.form for heading in options.selection(patterns, family, type).choose(census_headings())]
+    if not (shapes := shapes_of(forms)):
+        raise SuiteError(f"only a function of its operands can be fuzzed; try `ptxconform run {forms[0]}`")
+    if older := settings.retarget_architecture:
+        shapes = [shape for shape in shapes if shape.row.oldest_target <= older.number]
+        if not shapes:
+            raise SuiteError(f"{older} has none of the selected forms")
+    # Nothing is made until there is something to save.
+    files.require_writable(
+        next(each for each in (out, *out.absolute().parents) if each.exists()) / "fuzz.ptx"
+    )
+    chosen_seed = random.randrange(10**6) if seed is None else seed
+
+    def report(trial: "Trial", finished: bool) -> None:
+        module, replay = saving.save(trial, pair, out, chosen_seed)
+        status.stop()
+        say(
+            (
+                f"{trial.program.probe.name}: {trial.verdict}{'' if finished else ' (not fully shrunk)'}",
+                "bold red",
+            )
+        )
+        lines = [*(f"  {line}" for line in trial.program.lines()), *saving.details(trial, pair)]
+        say("".join(f"  {line}\n" for line in [*lines, f"module: {module}", f"replay: {replay}"]))
+        status.start()
+
+    with Pair(settings) as pair:
+        say(f"Fuzzing {target} against {against or 'the oracle'}, with --seed {chosen_seed}\n")
+        with Console(stderr=True).status("Fuzzing") as status:
+            tally = Search(pair, shapes, chosen_seed, report).run(
+                Budget(seconds, programs, max_failures),
+                lambda tally: status.update(f"{tally.programs:,} programs"),
+            )
+    raise typer.Exit(_conclude(tally))
+
+
+def _conclude(tally: "Tally") -> int:
+    from ptxconform.report.terminal import say
+    from ptxconform.report.text import counted
+
+    lines = {
+        "Compared": f"{counted(tally.programs, 'program')} of {counted(len(tally.forms), 'form')}, "
+        f"on {counted(tally.rows, 'row')} of inputs",
+        "Left out": f"{counted(tally.open_rows, 'row')} with more than one legal result",
+        "No output": ", ".join(f"{count:,} {verdict}" for verdict, count in tally.skipped.most_common()),
+    }
+    if aside := list(tally.set_aside):
+        named = ", ".join(aside[:_FORMS_NAMED]) + ", ..." * (len(aside) > _FORMS_NAMED)
+        lines["Set aside"] = f"{counted(len(aside), 'form')} that a target cannot run: {named}"
+    for label, text in lines.items():
+        if text:
+            say((f"{label:<10}", "bold"), text)
+    if tally.differences:
+        say(("FAIL      ", "bold red"), counted(tally.differences, "difference"))
+        return 1
+    if not tally.programs:
+        cause = next((f": {form}: {trial.message}" for form, trial in tally.set_aside.items()), "")
+        raise SuiteError(f"no program could be compared{cause}")
+    say(("PASS      ", "bold green"), "no difference")
+    return 0

@@ -1,0 +1,94 @@
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import typer
+
+from ptxconform import DEFAULT_TIMEOUT, files
+from ptxconform.cli import options
+from ptxconform.cli.running import STANDARD_OUTPUT
+from ptxconform.errors import SuiteError
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def command(
+    patterns: options.Patterns = None,
+    family: options.Families = None,
+    type: options.Types = None,
+    target: options.Target = "emulator",
+    against: options.Against = None,
+    vectors: options.Vectors = None,
+    inputs: Annotated[
+        str | None, typer.Option("--range", metavar="FIRST:END", help="Only the inputs with these numbers.")
+    ] = None,
+    samples: Annotated[
+        int, typer.Option(metavar="N", min=1, max=1 << 32, help="Inputs for a form of over 32 input bits.")
+    ] = 1 << 28,
+    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the sample.")] = 0,
+    examine: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Differing results of a chunk to hold against the manual.")
+    ] = 1 << 14,
+    restart: Annotated[bool, typer.Option("--restart", help="Forget an interrupted sweep.")] = False,
+    strict: options.Strict = False,
+    retarget: options.Retarget = None,
+    arch: options.Arch = None,
+    timeout: options.Timeout = DEFAULT_TIMEOUT,
+    jobs: options.Jobs = None,
+    json: options.Json = None,
+) -> None:
+    """Try every input of a form, or a large sample if it has over 32 input bits.
+
+    The answers come from --against, or else from a recording's digests, or else, for a short sweep, from the
+    oracle. After a kill, the same command goes on where it stopped.
+
+    \b
+    Examples:
+      ptxconform sweep neg.f16
+      ptxconform sweep min.f16 add.rn.sat.f16 --against cuda
+      ptxconform sweep 'cvt.*.s32.f32' --target ptx-run:./libmine.so --against emulator
+      ptxconform sweep cvt.rna.tf32.f32 --vectors vectors/rtx3090
+    """
+    from ptxconform.report import terminal
+    from ptxconform.report.model import Report
+    from ptxconform.report.text import counted
+    from ptxconform.runner import Settings, cores
+    from ptxconform.selection import census_headings
+    from ptxconform.sweep.plan import Scope, parse_range, plans
+    from ptxconform.sweep.sweeper import Sweeper
+
+    selection = options.selection(patterns, family, type)
+    if not selection:
+        raise SuiteError("name the forms to sweep; '*' is all of them")
+    settings = Settings(target, against, tuple(vectors or ()), strict, retarget, timeout=timeout, arch=arch)
+    scope = Scope(None if inputs is None else parse_range(inputs), samples, seed, examine)
+    planned = plans([heading.form for heading in selection.choose(census_headings())], settings, scope)
+    if json not in (None, STANDARD_OUTPUT):
+        files.require_writable(json)
+    sweeper = Sweeper(settings, scope, restart)
+    results = sweeper.run(
+        planned, jobs or cores(), terminal.with_progress if sys.stderr.isatty() else _logged
+    )
+    if json == STANDARD_OUTPUT:
+        print(results.json(), end="")
+        raise typer.Exit(results.exit_status)
+    if json:
+        files.write(json, results.json().encode())
+    if sweeper.resumed:
+        terminal.say(f"An interrupted sweep had passed {counted(sweeper.resumed, 'chunk')}.")
+    terminal.show_forms(results.forms)
+    report = Report(results)
+    terminal.show_failures(report, len(results.forms))
+    terminal.show_summary(report)
+    raise typer.Exit(results.exit_status)
+
+
+def _logged(items: Iterable[Any], total: int, title: str) -> Iterator[Any]:
+    """A log has no room for a bar, but a sweep is too long to be silent."""
+    last = time.monotonic()
+    for done, item in enumerate(items, 1):
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            print(f"{title}: {done:,} of {total:,} chunks", file=sys.stderr)
+        yield item

@@ -1,0 +1,1 @@
+"""Random programs with one legal result, compared between targets and shrunk when they differ."""

@@ -1,0 +1,1 @@
+"""Every input of a form, or a large sample, compared by digest."""

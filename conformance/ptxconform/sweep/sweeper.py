@@ -1,0 +1,183 @@
+"""Runs the chunks of many sweeps on all cores, and gives each form its verdict."""
+
+import queue
+import shlex
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from typing import Any
+
+from ptxconform import __version__
+from ptxconform.examiner import Reference
+from ptxconform.model.probe import Observation
+from ptxconform.pair import Pair
+from ptxconform.results import Finding, FormResult, Results, Verdict
+from ptxconform.runner import Settings
+from ptxconform.sweep.journal import Journal
+from ptxconform.sweep.narrow import Comparison, Outcome
+from ptxconform.sweep.plan import Plan, Scope
+from ptxconform.targets.isolated import IsolatedTarget
+from ptxconform.targets.spec import Spec
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+_PASSES = (Verdict.EXACT, Verdict.ALLOWED)
+
+
+class Sweeper:
+    def __init__(self, settings: Settings, scope: Scope, restart: bool = False) -> None:
+        self._settings, self._scope, self._restart = settings, scope, restart
+        self._stopped: dict[str, int] = {}
+        """For each form that cannot pass, where a chunk that says so starts. Later ones are not run."""
+        self._lock = threading.Lock()
+        self.resumed = 0
+        """The chunks that an interrupted sweep had passed."""
+
+    def run(self, plans: Sequence[Plan], jobs: int, progress: Progress) -> Results:
+        with ExitStack() as stack:
+            first = stack.enter_context(Pair(self._settings))
+            identities = [first.identity, first.reference_identity]
+            plans = [_fitted(plan, first.reference) for plan in plans]
+            packs = {plan.recorded.pack.checksum: plan.recorded.pack for plan in plans if plan.recorded}
+            forms = [plan.sweep.row.form for plan in plans]
+            journal = Journal(__version__, self._settings, self._scope, identities, forms, list(packs))
+            if self._restart:
+                journal.discard()
+            room = [identity.processes for identity in identities if identity and identity.processes]
+            jobs = min(jobs, sum(len(plan.chunks) for plan in plans), *room)
+            pairs = [first, *(stack.enter_context(Pair(self._settings)) for _ in range(jobs - 1))]
+            outcomes = self._compare_all(plans, pairs, journal, progress)
+        journal.discard()
+        described = [
+            {"name": pack.name, "checksum": checksum, "evidence": pack.provenance.evidence}
+            | asdict(pack.provenance)
+            for checksum, pack in packs.items()
+        ]
+        settings = asdict(self._settings) | {"vectors": list(map(str, self._settings.vectors))}
+        settings["sweep"] = self._scope_arguments(self._scope.inputs)
+        results = [self._result(plan, outcomes[plan.sweep.row.form]) for plan in plans]
+        return Results(first.identity, first.reference_identity, described, settings, results)
+
+    def _compare_all(
+        self, plans: Sequence[Plan], pairs: list[Pair], journal: Journal, progress: Progress
+    ) -> dict[str, list[tuple[range, Outcome]]]:
+        outcomes: dict[str, list[tuple[range, Outcome]]] = {plan.sweep.row.form: [] for plan in plans}
+        tasks = [(plan, chunk) for plan in plans for chunk in plan.chunks]
+        idle: queue.SimpleQueue[Pair] = queue.SimpleQueue()
+        for pair in pairs:
+            idle.put(pair)
+
+        def work(task: tuple[Plan, range]) -> Outcome | None:
+            pair = idle.get()
+            try:
+                return self._settle(pair, *task, journal)
+            finally:
+                idle.put(pair)
+
+        with ThreadPoolExecutor(len(pairs)) as pool:
+            try:
+                done = progress(pool.map(work, tasks), len(tasks), "Sweeping")
+                for outcome, (plan, chunk) in zip(done, tasks, strict=True):
+                    outcomes[plan.sweep.row.form] += [(chunk, outcome)] if outcome else []
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                for pair in pairs:
+                    pair.interrupt()
+                raise
+        return outcomes
+
+    def _settle(self, pair: Pair, plan: Plan, chunk: range, journal: Journal) -> Outcome | None:
+        form = plan.sweep.row.form
+        with self._lock:
+            if self._stopped.get(form, chunk.start) < chunk.start:
+                return None
+            if verdict := journal.verdict(plan.sweep.key, chunk):
+                self.resumed += 1
+                return Outcome(Finding(form, verdict))
+        outcome = self._compare(pair, plan, chunk)
+        with self._lock:
+            if not _passed(outcome):
+                self._stopped[form] = chunk.start
+            elif not outcome.unexamined:
+                journal.add(plan.sweep.key, chunk, outcome.finding.verdict)
+        return outcome
+
+    def _compare(self, pair: Pair, plan: Plan, chunk: range) -> Outcome:
+        comparison = Comparison(pair, plan.sweep, chunk, self._scope.limit)
+        if pair.reference:
+            return comparison.with_target(pair.reference)
+        if not plan.recorded:
+            return comparison.with_oracle()
+        # Its processes start only if a digest differs.
+        with IsolatedTarget(Spec.parse("emulator"), self._settings.timeout) as emulator:
+            return comparison.with_recording(plan.recorded, Reference(emulator, "emulator"))
+
+    def _result(self, plan: Plan, outcomes: list[tuple[range, Outcome]]) -> FormResult:
+        row, inputs = plan.sweep.row, self._scope.inputs
+        stop = next(((chunk, outcome) for chunk, outcome in outcomes if not _passed(outcome)), None)
+        if stop:
+            finding, first = stop[1].finding, stop[1].first
+            inputs = stop[0] if first is None else range(first, first + 1)
+        else:
+            finding = _summary(plan, [outcome for _, outcome in outcomes], self._scope.limit)
+        evidence = plan.recorded.pack.provenance.evidence if plan.recorded else "computed"
+        if against := self._settings.against:
+            evidence = f"compared with {against}"
+        arguments = [*self._settings.arguments(), *self._scope_arguments(inputs)]
+        return FormResult(
+            form=row.form,
+            family=row.family,
+            opcode=row.opcode,
+            verdict=finding.verdict,
+            failed=finding.failed,
+            evidence="none" if plan.obstacle else evidence,
+            recorded_on=[],
+            observation=Observation.VALUES,
+            probes=1,
+            unsettled={},
+            message=finding.message,
+            findings=[] if finding.verdict is Verdict.EXACT else [finding],
+            conflicts=[],
+            reproduce=shlex.join(["ptxconform", "sweep", row.form, *arguments]),
+        )
+
+    def _scope_arguments(self, inputs: range | None) -> list[str]:
+        scope, usual = self._scope, Scope()
+        words = ["--range", f"{inputs.start:#x}:{inputs.stop:#x}"] if inputs else []
+        words += ["--samples", str(scope.samples)] if scope.samples != usual.samples else []
+        words += ["--examine", str(scope.limit)] if scope.limit != usual.limit else []
+        return words + (["--seed", str(scope.seed)] if scope.seed != usual.seed else [])
+
+
+def _fitted(plan: Plan, reference: Reference | None) -> Plan:
+    answerer = reference or plan.recorded
+    if answerer and answerer.another_generation and not plan.sweep.signature.same_on_other_cards:
+        return replace(plan, chunks=[], obstacle="its results differ between generations of card")
+    return plan
+
+
+def _passed(outcome: Outcome) -> bool:
+    return outcome.finding.verdict in _PASSES and not outcome.finding.failed
+
+
+def _summary(plan: Plan, outcomes: list[Outcome], limit: int) -> Finding:
+    """For a form in which nothing failed."""
+    form, inputs, count = plan.sweep.row.form, plan.sweep.inputs, sum(map(len, plan.chunks))
+    if plan.obstacle:
+        return Finding(form, Verdict.NOT_TESTABLE, message=plan.obstacle)
+    if unexamined := sum(outcome.unexamined for outcome in outcomes):
+        message = (
+            f"in {unexamined:,} of {len(outcomes):,} chunks, the first {limit:,} differences are allowed "
+            "and the rest were not examined; see --examine"
+        )
+        return Finding(form, Verdict.NOT_TESTABLE, message=message)
+    verdict = max((outcome.finding.verdict for outcome in outcomes), key=_PASSES.index)
+    if not plan.sweep.complete:
+        message = f"{count:,} sampled inputs"
+    else:
+        message = (
+            f"all {count:,} inputs" if count == inputs.count else f"{count:,} of {inputs.count:,} inputs"
+        )
+    return Finding(form, verdict, message=message, rows=count)

@@ -1,0 +1,208 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import ptxemu.cache
+import stand_in
+from ptxconform import census, oracle
+from ptxconform.census import ptxas
+from ptxconform.packs.reader import Pack
+from ptxconform.packs.writer import write_pack
+from ptxconform.probes import registers
+from ptxconform.sweep import recorded
+from ptxconform.sweep.kernel import sweep_of, total
+from ptxconform.targets.emulator import Emulator
+from tiny_packs import COMPUTED, command
+
+FAULTY = "python:rewriting_targets:"
+VARIED = (
+    "and.pred add.rn.sat.f16 cvt.rna.tf32.f32 setp.lt.and.f16x2 fma.rn.f64 fma.rn.f16x2 addc.cc.u64 div.u16 "
+    "shl.b16 mov.v4.u16 vmad.u32.u32.u32"
+).split()
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Journals go to a folder of the test's, and compiled code stays where it is."""
+    monkeypatch.setenv("PTXEMU_CACHE", str(ptxemu.cache.folder()))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+@pytest.fixture
+def sweep(capsys):
+    return lambda *arguments: command(capsys, "sweep", "-j1", *arguments)
+
+
+def weights(run):
+    weight = (run + 1) * 0x9E3779B1 % 2**32
+    weight = (weight ^ weight >> 15) * 0x85EBCA77 % 2**32
+    weight = weight ^ weight >> 13 | 1
+    while True:
+        yield weight
+        weight = (weight * 0x2C9277B5 + 0x3C6EF372) % 2**32
+
+
+@pytest.mark.parametrize("form", VARIED)
+def test_a_digest_is_the_weighted_sum_of_the_oracles_results_on_the_numbered_inputs(form):
+    subject = sweep_of(form)
+    run = min(0x3C5A7, subject.inputs.count // 1024 // 2)
+    (chunk,) = subject.chunks(range(run * 1024, run * 1024 + 1))
+    results = oracle.solve(subject.probe(np.array(chunk, np.uint32))).expected
+    words = [
+        [bits >> shift & 0xFFFFFFFF for bits in registers.whole(results, field).tolist()]
+        for field in results.layout.fields
+        for shift in range(0, 8 * field.size, 32)
+    ]
+    sums = [sum(map(int.__mul__, column, weights(run))) % 2**64 for column in words]
+    assert subject.digests(Emulator().run, chunk)[0, : len(sums)].tolist() == sums
+
+
+def test_numbers_cover_every_pair_and_samples_follow_their_seed():
+    numbers = np.array([0, 0x3C00BEEF, 0xFFFFFFFF], np.uint32)
+    operands = sweep_of("min.f16").inputs.operands(numbers)
+    assert (operands["a"].tolist(), operands["b"].tolist()) == ([0, 0x3C00, 0xFFFF], [0, 0xBEEF, 0xFFFF])
+    assert sum(map(len, sweep_of("min.f16").chunks())) == 2**32
+    numbers = np.arange(0, 1 << 28, 4099, dtype=np.uint32)
+    first, again, other = (
+        sweep_of("add.rn.f32", seed=seed).inputs.operands(numbers)["a"] for seed in (1, 1, 2)
+    )
+    assert (first == again).all()
+    assert (first != other).mean() > 0.9
+    assert {0, 0x80000000, 0x7F800000, 0x3F800000} <= set(first.tolist())
+
+
+def test_which_nans_are_open():
+    forms = ("add.rn.f16x2", "cvt.rn.f16.f32", "neg.f64", "mov.f32", "copysign.f32", "fma.rn.relu.f16")
+    assert [bool(sweep_of(form).open_nans) for form in forms] == [True] * 3 + [False] * 3
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [VARIED[4:8], pytest.param(list(census.forms())[::13], marks=pytest.mark.slow)],
+    ids=["few", "many"],
+)
+def test_kernels_assemble(forms):
+    for subject in filter(None, map(sweep_of, forms)):
+        assert ptxas.complaints(subject.ptx) == "", subject.ptx
+
+
+def test_a_fault_at_one_input_is_found_and_reproduced(sweep, capsys):
+    status, printed = sweep(
+        "neg.f16", "abs.f16", "--target", FAULTY + "one_wrong_negation", "--against", "emulator"
+    )
+    assert status == 1
+    for text in (
+        "exact        abs.f16  all 65,536 inputs",
+        "the first failing input is number 0x9234",
+        "expected d = 0x1234",
+        "actual   d = 0x1235",
+    ):
+        assert text in printed
+    again = shlex.split(printed.partition("reproduce: ptxconform ")[2].splitlines()[0])
+    assert again[-2:] == ["--range", "0x9234:0x9235"]
+    assert "number 0x9234" in command(capsys, *again)[1]
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "text"),
+    [
+        ("other_nans_and_one_wrong_sum", 1, "number 0x7c01beef"),
+        pytest.param("other_nans", 0, "allowed      add.rn.f16", marks=pytest.mark.slow),
+        pytest.param("other_nans --strict", 1, "number 0x7bff7c01", marks=pytest.mark.slow),
+    ],
+)
+def test_other_nans_hide_nothing(sweep, target, status, text):
+    arguments = ("add.rn.f16", "--against", "emulator", "--range", "0x7bff0000:0x7c030000", "--examine", 1)
+    outcome = sweep(*arguments, "--target", *(FAULTY + target).split())
+    assert (outcome[0], text in outcome[1]) == (status, True)
+
+
+@pytest.mark.slow
+def test_allowed_differences_pass_only_if_all_were_examined(sweep):
+    arguments = ("rem.s16", "--target", FAULTY + "rounds_remainders_down", "--against", "emulator")
+    arguments += ("--range", "0xfff00000:0xfff00400")
+    assert sweep(*arguments)[0] == 0
+    status, printed = sweep(*arguments, "--examine", 100)
+    assert (status, "the rest were not examined" in printed) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_crash_is_narrowed_too(sweep):
+    status, printed = sweep("not.b16", "--target", FAULTY + "traps_on_one_input", "--against", "emulator")
+    assert status == 1
+    assert "crashed      not.b16  the first failing input is number 0x4321 (a = 0x4321)" in printed
+
+
+@pytest.mark.slow
+def test_a_fault_in_the_kernels_frame_is_not_charged_to_the_form(sweep):
+    arguments = ("not.b16", "--target", FAULTY + "miscounts_loops", "--against", "emulator", "--json", "-")
+    status, printed = sweep(*arguments)
+    assert (status, json.loads(printed)["forms"][0]["verdict"]) == (1, "blocked")
+
+
+def test_a_recording_holds_digests_that_later_sweeps_use(sweep, tmp_path):
+    pack = tmp_path / "pack"
+    status, printed = stand_in.ptxconform("record", "neg.f16", "--sweep", "--out", pack, "-j1")
+    assert (status, "Sweeps recorded: 1 form" in printed) == (0, True)
+    assert len(json.dumps(Pack(pack).attachment(recorded.ATTACHMENT))) < 200
+    status, printed = sweep("neg.f16", "--vectors", pack, "--target", FAULTY + "other_nans")
+    assert (status, "emulated (not evidence)" in printed, "allowed  " in printed) == (0, True, True)
+    status, printed = sweep("neg.f16", "--vectors", pack, "--target", FAULTY + "one_wrong_negation")
+    assert status == 1
+    assert "number 0x9234" in printed
+    assert "from emulator, whose digest of this chunk equals that in" in printed
+
+
+def test_digests_that_nothing_reproduces_or_that_are_damaged(sweep, tmp_path):
+    subject, chunk = sweep_of("not.b32"), range(1024)
+    entry = recorded.entry(subject, {chunk: total(subject.digests(Emulator().run, chunk)) + 1})
+    for change, status, text in (
+        ({}, 1, "the digest of inputs 0x0:0x400 differs"),
+        ({"key": "another"}, 2, "another kernel"),
+        ({"chunks": [[0, 1024, "00"]]}, 2, "damaged"),
+    ):
+        stored = recorded.attachment({"not.b32": entry | change})
+        write_pack(tmp_path / "pack", COMPUTED, [], {recorded.ATTACHMENT: stored})
+        outcome = sweep("not.b32", "--vectors", tmp_path / "pack")
+        assert (outcome[0], text in outcome[1]) == (status, True)
+
+
+def test_a_killed_sweep_resumes(sweep, tmp_path, monkeypatch):
+    log = tmp_path / "launches"
+    monkeypatch.setenv("LAUNCH_LOG", str(log))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    log.touch()
+    log.with_suffix(".stall").touch()
+    arguments = ["neg.f16", "--target", FAULTY + "stalls"]
+    with subprocess.Popen([sys.executable, "-m", "ptxconform", "sweep", "-j1", *arguments]) as killed:
+        while log.read_text() != "..." and killed.poll() is None:
+            time.sleep(0.05)
+        killed.kill()
+    status, printed = sweep(*arguments)
+    assert (status, log.read_text()) == (0, ".....")
+    assert "had passed 2 chunks" in printed
+    assert "all 65,536 inputs" in printed
+    assert not list(tmp_path.glob("ptxconform/sweeps/*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ([], "name the forms"),
+        (["bar.sync"], "only a function of its operands"),
+        (["min.f16"], "--against"),
+        (["neg.f16", "--range", "5"], "not a range"),
+        (["neg.f16", "--range", "9:3"], "must hold an input"),
+        (["neg.f16", "--range", "0x10000:"], "before the range"),
+        (["neg.f16", "--retarget", "sm_35"], "needs sm_53"),
+    ],
+)
+def test_what_cannot_be_swept(sweep, arguments, text):
+    status, printed = sweep(*arguments)
+    assert (status, text in printed) == (2, True)
