@@ -93,11 +93,13 @@ def test_the_closing_list_names_decided_rules(out, generator, capsys):
         3,
         4,
     ]
+    answers[2] = unsettled("whose word", {"manual": 3, "rumour": 4})
     generator["mov.b32"] = [vector(answers=answers)]
     summary.show(record(out)[0], recorded(), 10)
     printed = capsys.readouterr().out
     assert "which way: decided: down (1 value)" in printed
     assert "how far: no rival fits" in printed
+    assert "whose word: decided: manual" in printed
 
 
 def test_a_pattern_tops_up(out):

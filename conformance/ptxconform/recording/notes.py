@@ -7,6 +7,9 @@ from enum import StrEnum
 Votes = dict[str, dict[str, list[int]]]
 """For each open question and each rival rule: on how many values the card agreed, and of how many."""
 
+MANUAL = "manual"
+"""The column with the manual's answer. It gets votes like a rival rule."""
+
 
 class Remark(StrEnum):
     DISAGREES = "disagrees"

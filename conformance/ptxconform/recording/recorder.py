@@ -25,6 +25,9 @@ from ptxconform.recording.journal import Entry, Journal, compress, resumable
 from ptxconform.recording.notes import Note, Remark
 from ptxconform.recording.settle import record_probe
 from ptxconform.recording.sfu_fit import Row
+from ptxconform.recording.sweeps import record_sweep
+from ptxconform.sweep import recorded
+from ptxconform.sweep.kernel import sweep_of
 from ptxconform.targets.base import CrashError, LaunchError
 
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
@@ -46,6 +49,9 @@ class Outcome:
     notes: dict[str, Note] = field(default_factory=dict)
     rows: dict[str, list[Row]] = field(default_factory=dict)
     misfits: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    sweeps: dict[str, Any] = field(default_factory=dict)
+    unswept: dict[str, str] = field(default_factory=dict)
+    """For each form whose sweep failed, why."""
     stopped: str = ""
     """Why the run ended before all was tried, if it did."""
 
@@ -64,9 +70,10 @@ class Recorder:
         self._journal = Journal(out, self._provenance)
         self._outcome = Outcome()
 
-    def record(self, forms: Sequence[str], seconds: float = math.inf) -> Outcome:
+    def record(self, forms: Sequence[str], seconds: float = math.inf, sweep: bool = False) -> Outcome:
         """After so many seconds, or if the card is lost, the pack is written with what there is."""
         self._deadline = time.monotonic() + seconds
+        self._to_sweep = forms if sweep else ()
         with self._journal:
             pending = [form for form in forms if not self._journal.read(form)]
             self._outcome.resumed_forms = len(forms) - len(pending)
@@ -92,10 +99,20 @@ class Recorder:
                 ):
                     if entry:
                         yield form, entry
+            yield from self._sweeps()
         except SuiteError as error:
             self._outcome.stopped = str(error)
         except Exception as error:  # a fault of our own must not cost what the card has already answered
             self._outcome.stopped = str(CrashError.of(error))
+
+    def _sweeps(self) -> Iterator[tuple[str, bytes]]:
+        """They come last, since they take the longest."""
+        held = recorded.Shelf(self._holders if self._missing and self._to_sweep else ())
+        for form in self._progress(self._to_sweep, len(self._to_sweep), "Sweeping"):
+            sweep = sweep_of(form)
+            if sweep and not held.find(sweep) and not self._journal.read(_sweep_key(form)):
+                entry = record_sweep(self._card, sweep, self._check_time)
+                yield _sweep_key(form), compress(json.dumps(entry).encode())
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
@@ -152,8 +169,11 @@ class Recorder:
                 count, notes = Entry.summary(data)
                 outcome.recorded += count
                 outcome.notes |= notes
+            if swept := json.loads(self._journal.read(_sweep_key(form)) or "{}"):
+                outcome.unswept |= {form: swept["failure"]} if "failure" in swept else {}
+                outcome.sweeps |= {} if "failure" in swept else {form: swept}
         unstable = any(Remark.UNSTABLE in note.remarks for note in outcome.notes.values())
-        if not (outcome.recorded or outcome.rows or (old and unstable)):
+        if not (outcome.recorded or outcome.rows or outcome.sweeps or (old and unstable)):
             outcome.pack = old
             return
         vectors = (
@@ -183,6 +203,9 @@ class Recorder:
         attachments = {name: old.attachment(name) for name in old.attachments()} if old else {}
         if outcome.rows:
             attachments[ROWS] = {"version": sfu.FORMAT_VERSION} | attachments.get(ROWS, {}) | outcome.rows
+        if outcome.sweeps:
+            earlier_sweeps = attachments.get(recorded.ATTACHMENT)
+            attachments[recorded.ATTACHMENT] = recorded.attachment(outcome.sweeps, earlier_sweeps)
         earlier = attachments.get(NOTES, {})
         probes = earlier.get("probes", {}) | {
             name: note and asdict(note) for name, note in outcome.notes.items()
@@ -199,6 +222,10 @@ class Recorder:
 
 def _rows_key(function: str) -> str:
     return f"rows of {function}"
+
+
+def _sweep_key(form: str) -> str:
+    return f"sweep of {form}"
 
 
 def _pack_to_top_up(out: Path, provenance: Provenance) -> Pack | None:

@@ -11,12 +11,13 @@ from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.model.probe import Launch, Observation
 from ptxconform.model.table import Bits, Field, Table
 from ptxconform.packs.vector import Vector
-from ptxconform.recording.notes import Note, Remark, Votes, tally
+from ptxconform.recording.notes import MANUAL, Note, Remark, Votes, tally
 from ptxconform.report.text import counted, example_lines
 from ptxconform.targets.base import FaultError, LaunchError, NotTestableError
 
-_FROM_THE_MANUAL = ("low", "high", "manual")
-"""The columns of a leeway that are no rival rules."""
+_BOUNDS = ("low", "high")
+_FROM_THE_MANUAL = (*_BOUNDS, MANUAL)
+"""The columns of a leeway that a recording never strikes out."""
 
 
 def record_probe(
@@ -139,7 +140,7 @@ class _FieldRuns:
                 rivals = {
                     name: [int((values == card).sum()), len(card)]
                     for name, values in zip(leeway.terms.columns, stable.values, strict=True)
-                    if name not in _FROM_THE_MANUAL
+                    if name not in _BOUNDS
                 }
                 ballots.append({leeway.terms.reason: rivals})
         return tally(ballots)

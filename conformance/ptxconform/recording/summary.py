@@ -5,7 +5,7 @@ import textwrap
 from ptxconform.architecture import SM_86
 from ptxconform.packs.goldens import Rank, rank
 from ptxconform.packs.vector import Provenance
-from ptxconform.recording.notes import LEFT_OUT, Remark, tally
+from ptxconform.recording.notes import LEFT_OUT, MANUAL, Remark, Votes, tally
 from ptxconform.recording.recorder import Outcome
 from ptxconform.report.terminal import say
 from ptxconform.report.text import counted
@@ -27,6 +27,10 @@ def show(outcome: Outcome, provenance: Provenance, limit: int) -> None:
         say(f"Special-function rows fitted: {', '.join(outcome.rows)}")
     for function, misfits in outcome.misfits.items():
         say((f"No special-function rows for {function}: {misfits[0]['reason']}", "yellow"))
+    if outcome.sweeps:
+        say(f"Sweeps recorded: {counted(len(outcome.sweeps), 'form')}")
+    for form, reason in list(outcome.unswept.items())[:limit]:
+        say((f"No sweep of {form}: {reason}", "yellow"))
     if outcome.resumed_forms:
         say(f"Resumed: {counted(outcome.resumed_forms, 'form')} had been recorded before an interruption.")
     if outcome.notes:
@@ -46,7 +50,7 @@ def show(outcome: Outcome, provenance: Provenance, limit: int) -> None:
 def exit_status(outcome: Outcome) -> int:
     if outcome.stopped or (outcome.notes and not outcome.pack):
         return 2
-    return 1 if _count(outcome, Remark.FAILED, Remark.UNSTABLE) else 0
+    return 1 if outcome.unswept or _count(outcome, Remark.FAILED, Remark.UNSTABLE) else 0
 
 
 def _count(outcome: Outcome, *remarks: Remark) -> int:
@@ -76,14 +80,35 @@ def _show_questions(outcome: Outcome, provenance: Provenance) -> None:
         return
     decides = rank(provenance) is Rank.RECORDED
     say(("Unsettled rules" + ("" if decides else f" (no evidence for {SM_86}, so they stay open)"), "bold"))
+    word = "decided" if decides else "fits"
     for question, rivals in sorted(questions.items()):
-        fitting = [rival for rival, (agreed, asked) in rivals.items() if agreed == asked]
-        if len(fitting) == 1:
-            verdict = f"{'decided' if decides else 'fits'}: {fitting[0]} ({counted(rivals[fitting[0]][1], 'value')})"
-        elif fitting:
-            verdict = f"still open between: {'; '.join(fitting)}"
-        else:
-            scores = (f"{rival}: {agreed:,} of {asked:,}" for rival, (agreed, asked) in rivals.items())
-            verdict = f"no rival fits every value ({'; '.join(scores)})"
-        say(f"  {question}: {verdict}")
+        say(f"  {question}: {_verdict(rivals, word)}")
+        if not _fitting(rivals):
+            _show_by_opcode(outcome, question, word)
     say()
+
+
+def _show_by_opcode(outcome: Outcome, question: str, word: str) -> None:
+    """Instructions may each follow another rule, as they do in choosing among NaNs."""
+    ballots: dict[str, list[Votes]] = {}
+    for probe, note in outcome.notes.items():
+        if question in note.votes:
+            ballots.setdefault(probe.partition(".")[0], []).append(note.votes)
+    for opcode, votes in ballots.items() if len(ballots) > 1 else ():
+        say(f"    {opcode}: {_verdict(tally(votes)[question], word)}")
+
+
+def _fitting(rivals: dict[str, list[int]]) -> list[str]:
+    """The manual counts only where no other rule fits, since a rival often restates it."""
+    fitting = [rival for rival, (agreed, asked) in rivals.items() if agreed == asked]
+    return [rival for rival in fitting if rival != MANUAL] or fitting
+
+
+def _verdict(rivals: dict[str, list[int]], word: str) -> str:
+    fitting = _fitting(rivals)
+    if len(fitting) == 1:
+        return f"{word}: {fitting[0]} ({counted(rivals[fitting[0]][1], 'value')})"
+    if fitting:
+        return f"still open between: {'; '.join(fitting)}"
+    scores = (f"{rival}: {agreed:,} of {asked:,}" for rival, (agreed, asked) in rivals.items())
+    return f"no rival fits every value ({'; '.join(scores)})"
