@@ -60,6 +60,7 @@ RACES = {
     ),
     "write after write": between(WRITE, "", "st.shared.u32 [%r7], %t;"),
     "writes at once": f"st.shared.u32 [s], %t; // here {OTHER}",
+    "all lanes after a shift": f"shfl.sync.down.b32 %r1, %t, 1, 31, -1; @%p2 st.shared.u32 [s], %r1; // here {OTHER}",
     "part of a word": between(WRITE, "", "ld.shared.u8 %r0, [%r8+3];"),
     "generic address": between("cvta.shared.u64 %a0, s; @%p3 st.u32 [%a0], 1;", "", "ld.u32 %r0, [%a0];"),
     "warp sync across warps": between(WRITE, "bar.warp.sync -1;", READ_FAR),
@@ -102,6 +103,7 @@ ORDERED = {
     "same value in turn": between(
         "@%p3 st.shared.u32 [s], 5;", "@!%p3 st.shared.u32 [s], 5;", "ld.shared.u32 %r0, [s];"
     ),
+    "all lanes after a butterfly": "shfl.sync.bfly.b32 %r1, %t, 1, 31, -1; @%p2 st.shared.u32 [s], %r1;",
     "neighbouring bytes": "mov.u32 %r1, s; add.u32 %r1, %r1, %t; st.shared.u8 [%r1], %t;",
     "volatile": between("st.volatile.shared.u32 [%r9], %t;", "", "ld.volatile.shared.u32 %r0, [%r8];"),
     "atomics": f"{ZERO_FLAG} red.shared.add.u32 [flag], 1; bar.sync 0; ld.shared.u32 %r0, [flag];",
@@ -236,7 +238,7 @@ def test_checking_leaves_other_faults_as_they_are():
         pytest.param(case, build, id=f"{case.__name__}-{build}", marks=[] if quick else pytest.mark.slow)
         for case, source in CASES.items()
         for build in ("O3", "G")
-        for quick in [source == "matrices" and build == "O3"]
+        for quick in [(source, build) in (("matrices", "O3"), ("language", "G"))]
     ],
 )
 def test_compiled_kernel_is_clean(case, build, monkeypatch):

@@ -81,7 +81,7 @@ def test_wrong_argument_is_named(declaration, value, reason):
 
 @pytest.mark.parametrize("count", [0, 2])
 def test_wrong_number_of_arguments(count):
-    with pytest.raises(ptxemu.Fault, match=f"takes 1 arguments?, not {count}"):
+    with pytest.raises(ptxemu.Fault, match=f"takes 1 argument, not {count}"):
         ptxemu.launch(kernel(""), *[0] * count)
 
 

@@ -66,6 +66,7 @@ def test_arguments_and_geometry_arrive_and_variables_start_afresh():
             ["line 11", "read-only"],
         ),
         ("launch(1, address)", ["takes 3 arguments, not 2"]),
+        ("os.environ['PTXEMU_TIMEOUT'] = '0.05'; launch(1, address, 99)", ["timeout", "after 0.05 s"]),
         ("launch(ptx=PTX + '.entry other() {}')", ["one kernel", "k, other"]),
         ("launch(ptx=PTX.replace('mad.lo', 'mad.low'))", ["line 9", "mad.low"]),
     ],

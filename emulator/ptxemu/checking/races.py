@@ -12,7 +12,7 @@ import numpy as np
 
 from ptxemu.checking.clocks import Clocks
 from ptxemu.errors import Fault
-from ptxemu.isa import memory, sync
+from ptxemu.isa import memory, sync, warp
 from ptxemu.isa.notation import Kind
 from ptxemu.machine import addressing
 from ptxemu.machine.batch import Batch
@@ -47,12 +47,16 @@ class Races(Observer):
         self.write, self.read, self.other_read = np.zeros((3, self.bytes.size), _RECORD)
         self.agreed = np.zeros(self.bytes.size, bool)
         """Unordered threads wrote this value, and a reader need follow only one of them."""
+        self.reduced = np.zeros(batch.size, bool)
+        """It has shuffled in a butterfly since its last barrier. Triton then lets all lanes store their sum to one
+        word, though each may have rounded differently."""
         self.commits = np.zeros(batch.size, np.int32)
         self.copy_group = np.zeros(self.bytes.size, np.int32)
         self.touched: list[_Touched] = []
 
     def arrived(self, barrier: tuple[int, int], numbers: Array) -> None:
         self.clocks.arrive(barrier, numbers)
+        self.reduced[numbers] = False
 
     def released(self, barrier: tuple[int, int], numbers: Array) -> None:
         self.clocks.leave(barrier, numbers)
@@ -64,6 +68,7 @@ class Races(Observer):
         if op.definition.kind is Kind.COLLECTIVE:
             meeting = np.concatenate([p.number for p in parts]), np.concatenate([*map(members_of, parts)])
             self.clocks.meet(*meeting)
+            self.reduced[meeting[0]] |= op.definition.meaning is warp.shuffle and "bfly" in op.form
         elif op.definition.meaning in (memory.await_copies, sync.arrive_after_copies):
             self._await_copies(threads)
         if op.communicates and _releases(threads):
@@ -113,7 +118,7 @@ class Races(Observer):
             if access.threads.op.definition.meaning is memory.store:
                 winners = np.empty(len(rivals.values), _RECORD)
                 winners[rivals.inverse_indices] = records
-                lost = _stored(access, everyone) != self.bytes[cells]
+                lost = (_stored(access, everyone) != self.bytes[cells]) & ~self.reduced[numbers]
                 self._refuse(touched, lost, winners[rivals.inverse_indices])
             self.agreed[cells[contested]] = True
         if (quiet := contested | ~changes).any():

@@ -74,7 +74,7 @@ class Shadow:
         bits, origins = np.zeros((threads.count, size), np.uint8), np.zeros(threads.count, np.uint32)
         for inside, memory, cells in self._cells(threads, space, addresses, size):
             bits[inside], origins[inside] = memory.bits[cells], _origin_of_row(memory, cells)
-        return Marks(bits, self._traced(threads, bits.any(axis=1), origins, "shared memory"))
+        return Marks(bits, self._traced(threads, bits.max(axis=1), origins, "shared memory"))
 
     def store(self, threads: Threads, space: str, addresses: Array, marks: Marks) -> Array:
         """Returns which threads' bytes went to global memory, which has no marks."""

@@ -7,7 +7,7 @@ its result that then change are undefined. One that moves data through memory is
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -168,7 +168,7 @@ class Undefined(Observer):
         values, bits, origins = [], [], []
         for part in parts:
             marks = {
-                name: _each(operand, lambda source, part=part: self.shadow.read(part, source))
+                name: _each(operand, partial(self.shadow.read, part))
                 for name, operand in part.op.sources.items()
             }
             values.append({name: _each(each, np.copy) for name, each in operands_of(part, part.op).items()})

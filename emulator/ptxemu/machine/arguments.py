@@ -1,7 +1,6 @@
 """Turns Python arguments into a kernel's parameter bytes."""
 
 import numbers
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -33,7 +32,7 @@ def convert(kernel: Kernel, arguments: Sequence[object], device: Device, cleanup
     if len(arguments) != len(formals):
         names = ", ".join(formal.name for formal in formals)
         raise Fault(
-            f"{kernel.name}({names}) takes {len(formals)} arguments, not {len(arguments)}",
+            f"{kernel.name}({names}) takes {len(formals)} argument{'s' * (len(formals) != 1)}, not {len(arguments)}",
             kind="bad argument",
         )
     values = []
@@ -88,10 +87,12 @@ def _by_value(argument: object, formal: tree.Variable) -> bytes:
             raise ValueError(f"does not fit in {_spell(formal)}")
         return (int(argument) % (1 << 8 * size)).to_bytes(size, "little")
     if isinstance(argument, numbers.Real) and is_scalar and element.kind in "fb" and size in (2, 4, 8):
-        if abs(argument) > sys.float_info.max and not isinstance(argument, float):
-            raise ValueError(f"does not fit in {_spell(formal)}")
+        try:
+            number = float(argument)
+        except OverflowError:
+            raise ValueError(f"does not fit in {_spell(formal)}") from None
         with np.errstate(all="ignore"):
-            return np.array(float(argument), f"f{size}").tobytes()
+            return np.array(number, f"f{size}").tobytes()
     hint = ": a buffer must be a NumPy array" if isinstance(argument, list | tuple) else ""
     raise ValueError(f"is a {type(argument).__name__}, but the parameter is {_spell(formal)}{hint}")
 
