@@ -1,15 +1,15 @@
 """Gives one form its verdict on one target."""
 
-import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptxconform import canaries
+from ptxconform import canaries, census, mnemonic
 from ptxconform.architecture import Architecture
+from ptxconform.blame import Blame
 from ptxconform.errors import SuiteError
 from ptxconform.judge import buffers, judge, permitted
 from ptxconform.model.answers import Answers, Certainty, Leeway
@@ -22,7 +22,6 @@ from ptxconform.results import Finding, FormResult, Verdict
 from ptxconform.retarget import lack, retargeted
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, Target, UnsupportedError
 
-_KERNEL_START = re.compile(r"\.entry\b[^{]*\{")
 _VERDICTS = {
     UnsupportedError: Verdict.UNSUPPORTED,
     NotTestableError: Verdict.NOT_TESTABLE,
@@ -48,20 +47,29 @@ class Examiner:
         retarget: Architecture | None = None,
         reference: Reference | None = None,
         arguments: Sequence[str] = (),
+        vectors_of: Callable[[str], list[Vector]] = lambda form: [],
     ) -> None:
-        """`arguments` are the options of `run` that reproduce a result."""
+        """`arguments` are the options of `run` that reproduce a result.
+
+        `vectors_of` finds the probes of the forms that support the one under test.
+        """
         self._target, self._strict, self._retarget = target, strict, retarget
         self._reference, self._arguments = reference, arguments
-        self._controls: dict[str, Finding] = {}
+        self._blame = Blame(
+            self._attempt, lambda form: [v for v in vectors_of(form) if not self._lack(v.probe)]
+        )
 
     def canary(self) -> Finding:
         """The least that a target must do before any verdict on it means something."""
-        return self._control(canaries.load_and_store())
+        return self._blame.control(canaries.load_and_store())
 
     def examine(self, heading: Heading, golden: Golden) -> FormResult:
         findings = [self.finding(vector) for vector in golden.vectors]
         findings.sort(key=lambda finding: (finding.failed, finding.verdict.severity), reverse=True)
         worst = findings[0]
+        if worst.verdict is Verdict.WRONG:
+            failing = next(vector for vector in golden.vectors if vector.probe.name == worst.probe)
+            findings[0] = replace(worst, ignored=self._ignored(failing))
         unsettled: Counter[str] = Counter()
         for vector in golden.vectors:
             for leeway in vector.answers.leeways:
@@ -90,7 +98,7 @@ class Examiner:
 
     def finding(self, vector: Vector) -> Finding:
         probe = vector.probe
-        if self._retarget and (lacking := lack(probe.ptx, self._retarget, probe.form)):
+        if lacking := self._lack(probe):
             return Finding(probe.name, Verdict.NOT_TESTABLE, message=lacking)
         if self._reference:
             try:
@@ -101,8 +109,8 @@ class Examiner:
         finding = self._attempt(vector)
         if finding.verdict is Verdict.EXACT:
             return finding
-        if finding.failed and (excuse := self._excuse(vector, finding)):
-            finding = Finding(probe.name, Verdict.BLOCKED, True, excuse)
+        if finding.failed:
+            finding = self._blame.excuse(vector, finding) or finding
         return replace(
             finding,
             instruction=probe.instruction,
@@ -126,32 +134,30 @@ class Examiner:
     def _retargeted(self, ptx: str) -> str:
         return retargeted(ptx, self._retarget) if self._retarget else ptx
 
-    def _control(self, vector: Vector) -> Finding:
-        """Thousands of probes share a few controls, so each is tried once."""
-        key = canaries.without_comments(vector.probe.ptx)
-        if key not in self._controls:
-            self._controls[key] = self._attempt(vector)
-        return self._controls[key]
+    def _lack(self, probe: Probe) -> str:
+        return lack(probe.ptx, self._retarget, probe.form) if self._retarget else ""
 
-    def _excuse(self, vector: Vector, finding: Finding) -> str:
-        """Why the failure is not the form's, if it is not."""
+    def _ignored(self, vector: Vector) -> list[str]:
+        """Runs a wrong probe again without each modifier, to see which of them change nothing."""
         probe = vector.probe
-        for canary in canaries.relied_on(probe):
-            if (control := self._control(canary)).verdict is finding.verdict:
-                return f"the probe relies on {control.probe}, which fail on their own: {control.message}"
-        if finding.verdict not in (Verdict.UNSUPPORTED, Verdict.CRASHED) or not probe.instruction:
-            return ""
-        frame = probe.ptx.replace(probe.instruction, "")
-        if frame == probe.ptx or probe.form in canaries.mnemonics(frame):
-            return ""
-        # Without its instruction a kernel may rightly fault or hang. So the rest is only loaded, behind
-        # an early return, and a failure counts only if it is of the same kind.
-        frame = _KERNEL_START.sub(r"\g<0> ret;", frame, count=1)
-        bare = replace(probe, ptx=frame, observation=Observation.VALUES)
-        control = self._control(replace(vector, probe=bare))
-        if control.verdict is finding.verdict:
-            return f"the probe fails without `{probe.instruction}` too: {control.message}"
-        return ""
+        plainer = {
+            word: form
+            for word in mnemonic.words(probe.form)
+            if word in mnemonic.OPTIONAL and (form := mnemonic.without(probe.form, word)) in census.forms()
+        }
+        if not plainer or probe.form not in probe.instruction:
+            return []
+        launch = probe.launch(buffers(vector)[0])
+
+        def output(form: str) -> bytes:
+            instruction = probe.instruction.replace(probe.form, form)
+            return self._run(replace(launch, ptx=probe.ptx.replace(probe.instruction, instruction)))
+
+        try:
+            own = output(probe.form)
+            return [word for word, form in plainer.items() if output(form) == own]
+        except LaunchError:
+            return []
 
 
 def require_canary(examiner: Examiner, name: str, retargeted: bool) -> None:
@@ -160,6 +166,7 @@ def require_canary(examiner: Examiner, name: str, retargeted: bool) -> None:
         refused = finding.verdict is Verdict.UNSUPPORTED and not retargeted
         raise SuiteError(
             f"{name} cannot run a kernel that only loads and stores ({finding.verdict}): {finding.message}"
+            + f"\nThe kernel uses {', '.join(sorted(canaries.frame()))}, ld.global.b32 and st.global.b32."
             + ("\nIf it predates sm_86, try --retarget sm_35." if refused else "")
         )
 

@@ -1,4 +1,4 @@
-"""Writes a user's output file whole or not at all."""
+"""Reads a user's input file, and writes an output file whole or not at all."""
 
 import os
 import tempfile
@@ -7,6 +7,27 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ptxconform.errors import SuiteError
+
+
+def read(path: Path, what: str, limit: int) -> bytes:
+    data = bytearray()
+    try:
+        with path.open("rb") as file:
+            while len(data) <= limit and (chunk := file.read(1 << 20)):
+                data += chunk
+    except OSError as error:
+        raise SuiteError(f"cannot read the {what} in {path}: {error.strerror or error}") from None
+    if len(data) > limit:
+        raise SuiteError(f"{path} is too large: the limit for {what} is {limit >> 20} MiB")
+    return bytes(data)
+
+
+def read_text(path: Path, what: str, limit: int) -> str:
+    """Bytes that are not UTF-8 survive as surrogates, so that a comment can be written back unharmed."""
+    text = read(path, what, limit).decode("utf-8-sig", "surrogateescape").rstrip("\0")
+    if "\0" in text:
+        raise SuiteError(f"cannot read the {what} in {path}: it is binary or UTF-16; save it as UTF-8 text")
+    return text
 
 
 def require_writable(path: Path) -> None:

@@ -13,6 +13,7 @@ from ptxconform.model.probe import Launch, Observation
 from ptxconform.model.table import Bits, Field, Layout, Table
 from ptxconform.packs.vector import Vector
 from ptxconform.results import Example, Finding, Value, Verdict
+from ptxconform.symptoms import symptom
 from ptxconform.targets.base import FaultError
 
 Flags = NDArray[np.bool_]
@@ -193,7 +194,12 @@ def _finding(vector: Vector, actual: Table, grades: list[_Grade], stray: str, st
     else:
         message = f"{count} give other bits{' than the card' if failed else ''}: {examples[0].note}"
     verdict = Verdict.WRONG if wrong else Verdict.ALLOWED
-    return Finding(vector.probe.name, verdict, failed, message, actual.rows, len(rows), examples)
+    finding = Finding(vector.probe.name, verdict, failed, message, actual.rows, len(rows), examples)
+    if not wrong:
+        return finding
+    if all((grade.unwritten >= grade.wrong).all() for grade in grades):
+        return replace(finding, symptom=stray.partition(",")[0] or "outputs are never written")
+    return replace(finding, symptom=symptom(vector, actual, {each.field.name: each.wrong for each in grades}))
 
 
 def _first_in_row(

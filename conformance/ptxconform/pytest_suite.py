@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from ptxconform import DEFAULT_TIMEOUT
+from ptxconform.baseline import Baseline
 from ptxconform.errors import SuiteError
 from ptxconform.packs.vector import Heading
 from ptxconform.report.text import counted, failure, printable
@@ -16,12 +17,14 @@ from ptxconform.results import Verdict
 from ptxconform.runner import Runner, Settings
 
 _NAME = "ptxconform"
+_LISTED = 10
 
 
 class Suite:
     """The hooks that are active once the suite is asked for."""
 
     runner: Runner
+    baseline: Baseline | None
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
@@ -30,19 +33,22 @@ class Suite:
             "ptx_evidence": Counter(),
             "ptx_conflict": Counter(),
         }
+        self._now_passing: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Before xdist starts its workers, so that a target that cannot be had gives one message."""
         option = session.config.getoption
-        settings = Settings(
-            target=option("ptxconform"),
-            vectors=tuple(map(Path, option("ptx_vectors") or ())),
-            strict=option("ptx_strict"),
-            retarget=option("ptx_retarget"),
-            timeout=DEFAULT_TIMEOUT if option("ptx_timeout") is None else option("ptx_timeout"),
-        )
         try:
+            settings = Settings(
+                target=option("ptxconform"),
+                vectors=tuple(map(Path, option("ptx_vectors") or ())),
+                strict=option("ptx_strict"),
+                retarget=option("ptx_retarget"),
+                timeout=DEFAULT_TIMEOUT if option("ptx_timeout") is None else option("ptx_timeout"),
+            )
+            known = option("ptx_baseline")
+            self.baseline = None if known is None else Baseline.load(Path(known))
             self.runner = self._cleanup.enter_context(Runner(settings))
         except SuiteError as error:
             pytest.exit(printable(f"ptxconform: {error}"), returncode=2)
@@ -56,7 +62,7 @@ class Suite:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Session):
-            report.result.append(Forms.from_parent(collector, name=_NAME, nodeid=_NAME, runner=self.runner))
+            report.result.append(Forms.from_parent(collector, name=_NAME, nodeid=_NAME, suite=self))
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -64,28 +70,33 @@ class Suite:
         for name, value in report.user_properties if report.when == "call" else ():
             if name in self._facts:
                 self._facts[name][value] += 1
+            elif name == "ptx_now_passing":
+                self._now_passing.append(str(value))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for name, counts in self._facts.items():
             if counts:
                 tally = "; ".join(f"{counted(count, 'form')}: {fact}" for fact, count in counts.most_common())
                 terminalreporter.write_line(printable(f"PTX {name.removeprefix('ptx_')}: {tally}"))
+        if passing := sorted(self._now_passing):
+            names = ", ".join(passing[:_LISTED]) + ", ..." * (len(passing) > _LISTED)
+            terminalreporter.write_line(printable(f"PTX baseline: {len(passing):,} now passing: {names}"))
 
 
 class Forms(pytest.Collector):
-    def __init__(self, *, runner: Runner, **arguments: Any) -> None:
+    def __init__(self, *, suite: Suite, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._runner = runner
+        self._suite = suite
 
     def collect(self) -> Iterator[pytest.Item]:
-        for heading in self._runner.goldens.headings.values():
-            yield Form.from_parent(self, name=heading.form, heading=heading, runner=self._runner)
+        for heading in self._suite.runner.goldens.headings.values():
+            yield Form.from_parent(self, name=printable(heading.form), heading=heading, suite=self._suite)
 
 
 class Form(pytest.Item):
-    def __init__(self, *, heading: Heading, runner: Runner, **arguments: Any) -> None:
+    def __init__(self, *, heading: Heading, suite: Suite, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._heading, self._runner = heading, runner
+        self._heading, self._runner, self._baseline = heading, suite.runner, suite.baseline
         self.extra_keyword_matches.add(heading.family)
 
     def runtest(self) -> None:
@@ -95,8 +106,14 @@ class Form(pytest.Item):
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
         self.user_properties += [("ptx_verdict", result.verdict.value), ("ptx_evidence", result.evidence)]
         self.user_properties += [("ptx_conflict", conflict) for conflict in result.conflicts]
+        entry = self._baseline and self._baseline.entry(result.form, result.opcode)
+        if entry and (result.passed or (result.failed and entry.tolerates(result.verdict))):
+            reason = printable(f"baseline line {entry.line} {entry.comment}".strip())
+            self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
+            self.user_properties += [("ptx_now_passing", result.form)] * result.passed
         if result.failed:
-            pytest.fail(f"{result.verdict}: {failure(result)}", pytrace=False)
+            worse = f", where the baseline knows {entry.verdict}" if entry and entry.verdict else ""
+            pytest.fail(f"{result.verdict}{worse}: {failure(result)}", pytrace=False)
         if result.verdict is Verdict.NOT_TESTABLE:
             pytest.skip(printable(f"not testable: {result.message}"))
 

@@ -2,18 +2,21 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from ptxconform import __version__
+from ptxconform import __version__, files
+from ptxconform.decoding import decoder
 from ptxconform.errors import SuiteError
 from ptxconform.model.probe import Observation
+from ptxconform.packs.vector import Heading
 from ptxconform.targets.base import Identity
 
 FORMAT = "ptxconform-results"
 VERSION = 1
+MAX_BYTES = 512 << 20
 
 
 class Verdict(StrEnum):
@@ -78,6 +81,12 @@ class Finding:
     origin: str = ""
     ptx: str = ""
     """Kept for failures only."""
+    symptom: str = ""
+    """What the failing inputs have in common."""
+    ignored: list[str] = field(default_factory=list)
+    """Modifiers without which the target gives the very same output."""
+    blocked_by: str = ""
+    """The supporting form that is to blame, where one is known."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +123,10 @@ class Results:
     """The filters and options of the run."""
     forms: list[FormResult]
     suite_version: str = __version__
+    unprobed: list[Heading] = field(default_factory=list)
+    """Selected forms of the census that the vectors lack."""
+    notes: list[str] = field(default_factory=list)
+    """What a reader must know about the selection."""
 
     @property
     def failures(self) -> list[FormResult]:
@@ -130,7 +143,8 @@ class Results:
             return 1
         return 0 if any(form.passed for form in self.forms) else 2
 
-    def document(self) -> dict[str, Any]:
+    def json(self, **derived: object) -> str:
+        """`derived` adds keys for other programs; loading passes over them."""
         summary = {
             "forms": len(self.forms),
             "passed": sum(form.passed for form in self.forms),
@@ -138,51 +152,18 @@ class Results:
             "verdicts": dict(Counter(form.verdict for form in self.forms)),
             "evidence": dict(Counter(form.evidence for form in self.forms)),
         }
-        return {"format": FORMAT, "version": VERSION, "summary": summary, **asdict(self)}
+        document = {"format": FORMAT, "version": VERSION, "summary": summary, **derived, **vars(self)}
+        return json.dumps(document, default=vars) + "\n"
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
+    @staticmethod
+    def load(path: Path) -> "Results":
         try:
-            body = json.loads(path.read_bytes())
-            if body["format"] != FORMAT:
+            body = json.loads(files.read(path, "results", MAX_BYTES))
+            if not isinstance(body, dict) or body.get("format") != FORMAT:
                 raise ValueError("it is of another format")
             if body["version"] > VERSION:
                 raise SuiteError(f"{path} is in results format {body['version']}: upgrade ptxconform")
-            return cls(
-                Identity(**body["target"]),
-                body["against"] and Identity(**body["against"]),
-                body["packs"],
-                body["settings"],
-                [_form_result(form) for form in body["forms"]],
-                body["suite_version"],
-            )
-        except OSError as error:
-            raise SuiteError(f"cannot read the results in {path}: {error.strerror}") from None
+            results: Results = decoder(Results)(body)
         except (LookupError, TypeError, ValueError, RecursionError) as error:
             raise SuiteError(f"{path} does not hold the results of a run: {error}") from None
-
-
-def _form_result(body: dict[str, Any]) -> FormResult:
-    typed: dict[str, Any] = {
-        "verdict": Verdict(body["verdict"]),
-        "observation": Observation(body["observation"]),
-        "findings": [_finding(finding) for finding in body["findings"]],
-    }
-    return FormResult(**body | typed)
-
-
-def _finding(body: dict[str, Any]) -> Finding:
-    typed: dict[str, Any] = {
-        "verdict": Verdict(body["verdict"]),
-        "examples": [_example(example) for example in body["examples"]],
-    }
-    return Finding(**body | typed)
-
-
-def _example(body: dict[str, Any]) -> Example:
-    typed: dict[str, Any] = {
-        "operands": [Value(**operand) for operand in body["operands"]],
-        "expected": Value(**body["expected"]),
-        "actual": Value(**body["actual"]),
-    }
-    return Example(**body | typed)
+        return results

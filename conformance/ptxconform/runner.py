@@ -29,6 +29,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def reference_to(target: IsolatedTarget, identity: Identity) -> Reference:
+    capability = identity.details.get("treated_as", identity.details.get("compute_capability"))
+    other = capability is not None and Architecture.parse(capability) != SM_86
+    return Reference(target, identity.name, other)
+
+
 @dataclass(frozen=True)
 class Settings:
     target: str = "emulator"
@@ -48,6 +54,14 @@ class Settings:
     def retarget_architecture(self) -> Architecture | None:
         return Architecture.parse(self.retarget) if self.retarget else None
 
+    def specs(self) -> tuple[Spec, Spec | None]:
+        """The target, and the one that it is compared with."""
+        second = Spec.parse(self.against, self.arch) if self.against else None
+        specs = Spec.parse(self.target, self.arch), second
+        if self.arch and not any(spec and spec.is_cuda for spec in specs):
+            raise SuiteError("--arch overrides what a CUDA driver reports; for other targets use --retarget")
+        return specs
+
     def arguments(self) -> list[str]:
         """The options of `ptxconform run` that judge a form in the same way."""
         words = [] if self.target == "emulator" else ["--target", self.target]
@@ -64,10 +78,7 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._spec = Spec.parse(settings.target, settings.arch)
-        self._reference_spec = Spec.parse(settings.against, settings.arch) if settings.against else None
-        if settings.arch and not any(spec and spec.is_cuda for spec in (self._spec, self._reference_spec)):
-            raise SuiteError("--arch overrides what a CUDA driver reports; for other targets use --retarget")
+        self._spec, self._reference_spec = settings.specs()
         self._retarget = settings.retarget_architecture
         self._required = settings.require_evidence and str(
             Architecture.parse(settings.require_evidence).plain
@@ -135,16 +146,14 @@ class Runner:
         target, reference = self._open(self._spec), None
         if self._reference_spec:
             second = self._open(self._reference_spec)
-            identity = self._identities[self._reference_spec]
-            capability = identity.details.get("treated_as", identity.details.get("compute_capability"))
-            other = capability is not None and Architecture.parse(capability) != SM_86
-            reference = Reference(second, identity.name, other)
+            reference = reference_to(second, self._identities[self._reference_spec])
         examiner = Examiner(
             target,
             strict=self.settings.strict,
             retarget=self._retarget,
             reference=reference,
             arguments=self.settings.arguments(),
+            vectors_of=lambda form: self.goldens.of(form).vectors if form in self.goldens.headings else [],
         )
         self._examiners.append(examiner)
         return examiner

@@ -43,7 +43,7 @@ def test_a_run_and_its_results(run, tmp_path):
     status, printed = run("--json", tmp_path / "results.json")
     results = Results.load(tmp_path / "results.json")
     assert status == results.exit_status == 1
-    assert json.dumps(results.document()) + "\n" == (tmp_path / "results.json").read_text()
+    assert json.loads(results.json()).items() <= json.loads((tmp_path / "results.json").read_text()).items()
     assert [form.verdict for form in results.forms] == [
         *("exact", "allowed", "wrong", "unsupported", "crashed", "crashed", "exact", "blocked")
     ]

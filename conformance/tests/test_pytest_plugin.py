@@ -65,3 +65,23 @@ def test_a_missing_target_is_an_error_and_no_skip(project):
     status, printed = project("--ptxconform=ptx-run:nowhere.so", "--ptx-vectors=pack")
     assert status == 2
     assert "no library at nowhere.so" in printed
+
+
+@pytest.mark.parametrize(
+    ("known", "status", "texts"),
+    [
+        (
+            "not.* wrong # soon\nmov.b32\n",
+            0,
+            ["1 xfailed, 1 xpassed", "line 1 # soon", "1 now passing: mov.b32"],
+        ),
+        ("not.b32 unsupported\n", 1, ["1 failed, 2 passed", "wrong, where the baseline knows unsupported"]),
+        ("not.b32 odd\n", 2, ["line 1: 'odd' is not a failing verdict"]),
+    ],
+)
+def test_a_baseline_becomes_xfails(project, tmp_path, known, status, texts):
+    (tmp_path / "known").write_text(known)
+    outcome, printed = project(*OPTIONS, "--ptx-baseline=known", "-rx")
+    assert outcome == status
+    for text in texts:
+        assert text in printed

@@ -1,54 +1,51 @@
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ptxconform import DEFAULT_TIMEOUT
-from ptxconform.cli import options
-from ptxconform.cli.running import STANDARD_OUTPUT, run_forms
-from ptxconform.errors import SuiteError
+from ptxconform.cli.running import Request, report_on, run, saved, with_request
+
+if TYPE_CHECKING:
+    from ptxconform.report.model import Report
 
 
+@with_request
 def command(
-    patterns: options.Patterns = None,
-    family: options.Families = None,
-    type: options.Types = None,
-    target: options.Target = "emulator",
-    against: options.Against = None,
-    vectors: options.Vectors = None,
-    strict: options.Strict = False,
-    retarget: options.Retarget = None,
-    arch: options.Arch = None,
-    require_evidence: options.RequireEvidence = None,
-    timeout: options.Timeout = DEFAULT_TIMEOUT,
-    jobs: options.Jobs = None,
-    json: options.Json = None,
+    request: Request,
+    results: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE...", help="Report on saved results, or on all shards of a run, and run nothing."
+        ),
+    ] = None,
     opcodes: Annotated[bool, typer.Option(help="Break each family down by opcode.")] = True,
+    max_causes: Annotated[int, typer.Option(metavar="N", min=0, help="Likely causes to list.")] = 20,
 ) -> None:
-    """Run the probes, and show how much of sm_86 a target has, per family and opcode.
+    """Show how much of sm_86 a target has, per family and opcode, and what to fix first.
 
     The exit status is that of `run` on the same forms.
 
     \b
     Examples:
       ptxconform coverage --no-opcodes
-      ptxconform coverage --family half --target python:my_emulator:launch
+      ptxconform coverage --target python:my_emulator:launch --html report.html --json results.json
+      ptxconform coverage --results results.json --used-by kernels/*.ptx
+      ptxconform coverage --results shard-*.json --since yesterday.json --markdown -
     """
-    from ptxconform.report import coverage, terminal
-    from ptxconform.runner import Runner, Settings
-    from ptxconform.selection import census_headings
+    from dataclasses import replace
 
-    selection = options.selection(patterns, family, type)
-    census = selection.choose(census_headings())
-    runner = Runner(
-        Settings(target, against, tuple(vectors or ()), strict, retarget, require_evidence, timeout, arch)
-    )
-    legal = {heading.form for heading in census}
-    probed = [heading for heading in runner.goldens.headings.values() if heading.form in legal]
-    if not probed:
-        raise SuiteError("these vectors have no probe of any selected form")
-    results = run_forms(runner, selection, probed, jobs, json)
-    if json != STANDARD_OUTPUT:
-        coverage.show_coverage(coverage.measure(results, census), opcodes)
-        terminal.show_setting(results)
-        terminal.show_summary(results)
-    raise typer.Exit(results.exit_status)
+    from ptxconform.report import terminal
+
+    def show(report: "Report") -> None:
+        terminal.show_coverage(report.coverage, opcodes)
+        terminal.show_causes(report, max_causes)
+        terminal.show_summary(report)
+
+    if results:
+        # The shell makes `--results *.json` one option and many arguments.
+        more = [word for word in request.patterns or () if word.lower().endswith(".json")]
+        paths = results + list(map(Path, more))
+        request = replace(request, patterns=[word for word in request.patterns or () if word not in more])
+        report_on(request, lambda: saved(request, paths), show, read=paths)
+    else:
+        report_on(request, lambda: run(request, census_only=True), show)

@@ -1,37 +1,226 @@
-"""What the commands that run forms have in common."""
+"""What `run` and `coverage` have in common: their options, the run, and the files that they write."""
 
-import json
+import inspect
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ptxconform import files
+from typer import Exit, Option
+
+from ptxconform import DEFAULT_TIMEOUT, files
+from ptxconform.cli import options
+from ptxconform.errors import SuiteError
 
 if TYPE_CHECKING:
     from ptxconform.packs.vector import Heading
+    from ptxconform.report.model import Report
     from ptxconform.results import Results
-    from ptxconform.runner import Runner
     from ptxconform.selection import Selection
 
 STANDARD_OUTPUT = Path("-")
 
 
-def run_forms(
-    runner: "Runner",
-    selection: "Selection",
-    headings: "list[Heading]",
-    jobs: int | None,
-    json_file: Path | None,
-) -> "Results":
-    from ptxconform.report.terminal import with_progress
-    from ptxconform.runner import cores
+def _file(help: str) -> Any:
+    return Option(metavar="FILE", help=help)
 
-    if json_file not in (None, STANDARD_OUTPUT):
-        files.require_writable(json_file)
-    with runner, closing(runner.examine_all(headings, jobs or cores())) as examined:
-        results = runner.results(selection, list(with_progress(examined, len(headings), "Running")))
-    if json_file == STANDARD_OUTPUT:
-        print(json.dumps(results.document()))
-    elif json_file:
-        files.write(json_file, json.dumps(results.document()).encode() + b"\n")
-    return results
+
+@dataclass(frozen=True)
+class Request:
+    patterns: options.Patterns = None
+    family: options.Families = None
+    type: options.Types = None
+    used_by: Annotated[
+        list[Path] | None, Option(metavar="FILE.ptx...", help="Only the forms in these files or folders.")
+    ] = None
+    rerun_failed: Annotated[Path | None, _file("Only the forms that failed in these results.")] = None
+    shard: Annotated[str | None, Option(metavar="I/N", help="Only the I-th of N equal shares: 2/4.")] = None
+    target: options.Target = "emulator"
+    against: options.Against = None
+    vectors: options.Vectors = None
+    strict: options.Strict = False
+    retarget: options.Retarget = None
+    arch: options.Arch = None
+    require_evidence: options.RequireEvidence = None
+    timeout: options.Timeout = DEFAULT_TIMEOUT
+    jobs: options.Jobs = None
+    baseline: Annotated[Path | None, _file("Known failures. Only a new or a worse one fails the run.")] = None
+    update_baseline: Annotated[
+        bool, Option("--update-baseline", help="Rewrite the baseline to hold this run's failures.")
+    ] = False
+    since: Annotated[Path | None, _file("Show what was fixed or broken since these results.")] = None
+    json: options.Json = None
+    html: Annotated[Path | None, _file("Write the report as one self-contained page.")] = None
+    markdown: Annotated[Path | None, _file("Write a summary as Markdown.")] = None
+    junit: Annotated[Path | None, _file("Write JUnit XML, with a test for each form.")] = None
+
+    @property
+    def kernels(self) -> list[Path]:
+        """The shell makes `--used-by *.ptx` one option and many arguments."""
+        more = [Path(word) for word in self.patterns or () if word.lower().endswith(".ptx")]
+        if more and not self.used_by:
+            raise SuiteError(
+                f"{more[0]} is not a form; for the forms that it holds, write --used-by before it"
+            )
+        return [*(self.used_by or ()), *more]
+
+    @property
+    def selection(self) -> "Selection":
+        patterns = [word for word in self.patterns or () if not word.lower().endswith(".ptx")]
+        return options.selection(patterns, self.family, self.type)
+
+    @property
+    def outputs(self) -> dict[str, Path]:
+        formats = ("json", "html", "markdown", "junit")
+        return {format: path for format in formats if (path := getattr(self, format))}
+
+
+def with_request(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns a command's first parameter into the options of a Request."""
+    shared = inspect.signature(Request).parameters
+    _, *own = inspect.signature(function).parameters.values()
+
+    def command(**given: Any) -> None:
+        request = Request(**{name: given.pop(name) for name in shared})
+        function(request, **given)
+
+    command.__doc__ = function.__doc__
+    vars(command)["__signature__"] = inspect.Signature([*shared.values(), *own])
+    return command
+
+
+def report_on(
+    request: Request,
+    obtain: Callable[[], "Results"],
+    show: Callable[["Report"], None],
+    read: Sequence[Path] = (),
+) -> None:
+    """Every file is checked before the long work starts, and the results are the first to be written."""
+    from ptxconform.baseline import Baseline
+    from ptxconform.report import formats
+    from ptxconform.report.model import Report
+    from ptxconform.results import Results
+
+    if request.update_baseline and not request.baseline:
+        raise SuiteError("--update-baseline needs --baseline FILE")
+    baseline = (
+        Baseline.load(request.baseline, may_be_absent=request.update_baseline) if request.baseline else None
+    )
+    earlier = Results.load(request.since) if request.since else None
+    _check_outputs(request, read)
+    results = obtain()
+    report = Report(
+        results, earlier, baseline.compare(results) if baseline else None, request.update_baseline
+    )
+    for format, path in request.outputs.items():
+        if path == STANDARD_OUTPUT:
+            print(formats.render(format, report), end="")
+        else:
+            files.write(path, formats.render(format, report).encode())
+    if baseline and request.update_baseline:
+        baseline.updated(results).save()
+    if STANDARD_OUTPUT not in request.outputs.values():
+        show(report)
+    raise Exit(report.exit_status)
+
+
+def run(request: Request, *, census_only: bool) -> "Results":
+    from ptxconform.report.terminal import with_progress
+    from ptxconform.runner import Runner, Settings, cores
+    from ptxconform.selection import census_headings
+    from ptxconform.shards import Shard
+
+    shard = Shard.parse(request.shard) if request.shard is not None else None
+    given = {name: getattr(request, name) for name in inspect.signature(Settings).parameters}
+    given["vectors"] = tuple(request.vectors or ())
+    runner = Runner(Settings(**given))
+    known, selection = runner.goldens.headings, request.selection
+    if census_only:
+        chosen = selection.choose(census_headings())
+    else:
+        selection.choose(known)  # a pattern that names only forms without a probe is an error
+        chosen = selection.choose(known | {f: h for f, h in census_headings().items() if f not in known})
+    chosen, notes = _narrowed(request, chosen)
+    probed = [known[heading.form] for heading in chosen if heading.form in known]
+    unprobed = [heading for heading in chosen if heading.form not in known]
+    if not probed:
+        raise SuiteError("these vectors have no probe of any selected form")
+    if shard:
+        if shard.count > len(probed):
+            raise SuiteError(f"there are more shards ({shard.count}) than selected forms ({len(probed)})")
+        probed, unprobed = shard.take(probed), shard.take(unprobed)
+    with runner, closing(runner.examine_all(probed, request.jobs or cores())) as examined:
+        results = runner.results(selection, list(with_progress(examined, len(probed), "Running")))
+    settings = results.settings | _filters(request) | {"shard": shard and str(shard)}
+    return replace(results, settings=settings, unprobed=unprobed, notes=notes)
+
+
+def saved(request: Request, paths: list[Path]) -> "Results":
+    """Earlier results, narrowed to the request's selection."""
+    from ptxconform.packs.vector import Heading
+    from ptxconform.shards import merged
+
+    for name in ("target", "against", "vectors", "strict", "retarget", "arch", "timeout", "shard"):
+        if getattr(request, name) != getattr(Request, name):
+            raise SuiteError(f"--{name} is an option of a new run, and --results makes none")
+    results = merged(paths)
+    headings = [Heading(form.form, form.family, form.opcode) for form in results.forms] + results.unprobed
+    chosen, notes = _narrowed(request, request.selection.choose({each.form: each for each in headings}))
+    kept = {heading.form for heading in chosen}
+    given = vars(request.selection) | _filters(request)
+    narrowing = {name: value for name, value in given.items() if value}
+    settings = results.settings | ({"narrowed_to": narrowing} if narrowing else {})
+    if request.require_evidence:
+        from ptxconform.architecture import Architecture
+
+        settings["require_evidence"] = str(Architecture.parse(request.require_evidence).plain)
+    return replace(
+        results,
+        forms=[form for form in results.forms if form.form in kept],
+        unprobed=[heading for heading in results.unprobed if heading.form in kept],
+        settings=settings,
+        notes=results.notes + notes,
+    )
+
+
+def _filters(request: Request) -> dict[str, Any]:
+    rerun = request.rerun_failed and str(request.rerun_failed)
+    return {"used_by": list(map(str, request.kernels)), "rerun_failed": rerun}
+
+
+def _narrowed(request: Request, chosen: "list[Heading]") -> "tuple[list[Heading], list[str]]":
+    from ptxconform.results import Results
+    from ptxconform.used import used_by
+
+    notes = []
+    if request.kernels:
+        usage = used_by(request.kernels)
+        chosen, notes = [heading for heading in chosen if heading.form in usage.forms], usage.notes
+        if not chosen:
+            raise SuiteError("those PTX files hold none of the selected forms")
+    if request.rerun_failed:
+        earlier = Results.load(request.rerun_failed)
+        # A file never chooses what is executed, and the default target would pass in place of the user's.
+        if request.target == Request.target != earlier.settings.get("target"):
+            raise SuiteError(
+                f"{request.rerun_failed} holds results of {earlier.target.name}: give --target too"
+            )
+        failed = {form.form for form in earlier.failures}
+        chosen = [heading for heading in chosen if heading.form in failed]
+        if not chosen:
+            raise SuiteError(f"no selected form failed in {request.rerun_failed}, so there is nothing to run")
+    return chosen, notes
+
+
+def _check_outputs(request: Request, read: Sequence[Path]) -> None:
+    written = [*request.outputs.values(), *([request.baseline] if request.baseline else [])]
+    # The new results may replace those of --since and --rerun-failed, as in a loop of edits and runs.
+    earlier = [path for path in (request.since, request.rerun_failed) if path and path != request.json]
+    inputs = {path.resolve() for path in (*read, *request.kernels, *earlier)}
+    for position, path in enumerate(written):
+        if path.resolve() in inputs | {other.resolve() for other in written[:position]}:
+            raise SuiteError(f"{path} is named twice, and one use would overwrite the other")
+    for path in written if request.update_baseline else request.outputs.values():
+        if path != STANDARD_OUTPUT:
+            files.require_writable(path)

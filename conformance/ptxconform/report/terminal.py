@@ -2,25 +2,25 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from ptxconform.model.probe import Observation
-from ptxconform.report.text import counted, failure, printable
-from ptxconform.results import FormResult, Results, Verdict
+from ptxconform.report.text import counted, failure, plain, printable
+from ptxconform.results import FormResult, Verdict
+
+if TYPE_CHECKING:
+    from ptxconform.report.coverage import Coverage
+    from ptxconform.report.model import Report
 
 Item = TypeVar("Item")
 
 _STYLES = {Verdict.EXACT: "green", Verdict.ALLOWED: "cyan", Verdict.NOT_TESTABLE: "dim"}
-_LISTED = 10
-OBSERVATIONS = {
-    Observation.RUNS: "runs, effect not observable",
-    Observation.MODELLED: "modelled, unverified",
-}
+_COLUMNS = ("forms", "probed", "passing", "failing", "untestable", "runs only", "modelled")
 
 
 def say(*pieces: str | tuple[str, str], stderr: bool = False) -> None:
@@ -48,82 +48,77 @@ def show_forms(forms: Iterable[FormResult]) -> None:
     say()
 
 
-def show_failures(results: Results, limit: int) -> None:
-    failures = results.failures
-    for form in _varied(failures)[:limit]:
+def show_failures(report: "Report", limit: int) -> None:
+    """One form of each cause comes before a second of any."""
+    turn = {
+        form.form: (position, rank)
+        for rank, cause in enumerate(report.causes)
+        for position, form in enumerate(cause.forms)
+    }
+    failures = sorted(report.news, key=lambda form: turn[form.form])
+    for form in failures[:limit]:
         verdict = "allowed, but not under --strict" if form.verdict is Verdict.ALLOWED else form.verdict
         say((f"{form.form}: {verdict}", "bold red"))
         say(textwrap.indent(failure(form), "  ") + "\n")
     if len(failures) > limit:
-        say(f"{counted(len(failures) - limit, 'more failing form')}: see --max-failures and --json.\n")
-
-
-def show_setting(results: Results) -> None:
-    for label, identity in (("Target", results.target), ("Against", results.against)):
-        if identity:
-            facts = [f"{key.replace('_', ' ')} {value}" for key, value in identity.details.items()]
-            facts += [f"sha256 {identity.digest[:12]}"] if identity.digest else []
-            _line(label, identity.name + (f" ({', '.join(facts)})" if facts else ""))
-    if retarget := results.settings.get("retarget"):
-        _line("Retarget", f"probes were rewritten for {retarget}")
-    for pack in results.packs:
-        facts = [pack[key] for key in ("evidence", "device", "date") if pack.get(key)]
-        _line("Probes" if results.against else "Vectors", f"{pack['name']} ({', '.join(facts)})")
-
-
-def show_summary(results: Results) -> None:
-    forms = results.forms
-    verdicts = Counter(form.verdict for form in forms)
-    tally = [(f"{verdicts[each]:,} {each}", _style(each)) for each in Verdict if verdicts[each]]
-    _line("Verdicts", *[piece for count in tally for piece in (", ", count)][1:])
-    _line("Evidence", _tally(form.evidence for form in forms))
-    if weak := [OBSERVATIONS[form.observation] for form in forms if form.observation in OBSERVATIONS]:
-        _line("Apart", _tally(weak))
-    if questions := {question for form in forms for question in form.unsettled}:
-        open_forms = counted(sum(bool(form.unsettled) for form in forms), "form")
-        _line(
-            "Unsettled", f"{counted(len(questions), 'open question')} in {open_forms}; each rival rule passes"
+        say(
+            f"{counted(len(failures) - limit, 'more failing form')}: see --max-failures, --html and --json.\n"
         )
-    _list("Conflict", [conflict for form in forms for conflict in form.conflicts])
-    required = results.settings.get("require_evidence")
-    _list(
-        "Missing", [f"{form.form} is not fully recorded on {required}" for form in results.lacking_evidence]
-    )
-    outcome = f"{sum(form.passed for form in forms):,} of {len(forms):,} forms pass"
-    outcome += f", {len(results.failures):,} fail" if results.failures else ""
-    outcome += f", {len(results.lacking_evidence):,} lack the evidence" if results.lacking_evidence else ""
-    outcome += f" ({counted(sum(form.probes for form in forms), 'probe')})"
-    heading, style = [("PASS", "bold green"), ("FAIL", "bold red"), ("NOT RUN", "bold red")][
-        results.exit_status
-    ]
-    say((f"{heading:<10}", style), outcome)
 
 
-def _varied(failures: Sequence[FormResult]) -> list[FormResult]:
-    """Wrong answers first, and one of each opcode before a second of any."""
-    seen: Counter[tuple[str, Verdict]] = Counter()
+def show_causes(report: "Report", limit: int) -> None:
+    """Where a baseline knows every failure of a cause, the cause is no news."""
+    news = {form.form for form in report.news}
+    causes = [cause for cause in report.causes if any(form.form in news for form in cause.forms)]
+    if not causes or not limit:
+        return
+    say(("Likely causes, in the order to fix them", "bold"))
+    for cause in causes[:limit]:
+        say(
+            (f"{len(cause.forms):>7,}  ", "red"),
+            cause.title,
+            *((f"; {each}", "dim") for each in cause.remarks),
+        )
+    if len(causes) > limit:
+        say(f"{'':9}and {counted(len(causes) - limit, 'more cause')}")
+    say()
 
-    def turn(form: FormResult) -> tuple[int, bool]:
-        seen[form.opcode, form.verdict] += 1
-        return seen[form.opcode, form.verdict], form.verdict is not Verdict.WRONG
 
-    return sorted(failures, key=turn)
+def show_coverage(coverage: "Coverage", opcodes: bool) -> None:
+    rows = []
+    for family, tally in coverage.families.items():
+        rows.append((family, tally, "bold"))
+        if opcodes:
+            rows += [(f"  {opcode}", each, "") for opcode, each in coverage.opcodes[family].items()]
+    rows.append(("total", coverage.total, "bold"))
+    width = max(len(name) for name, _, _ in rows)
+    say((" " * width + "".join(f"  {column:>6}" for column in _COLUMNS) + "  evidence", "bold"))
+    for name, tally, style in rows:
+        counts = [tally.forms, tally.probed, tally.passing, tally.failing, tally.not_testable]
+        counts += [tally.observations[Observation.RUNS], tally.observations[Observation.MODELLED]]
+        cells = (f"  {count:>{max(6, len(column))},}" for count, column in zip(counts, _COLUMNS, strict=True))
+        evidence = "; ".join(f"{count:,} {label}" for label, count in tally.evidence.most_common())
+        colour = "red" if tally.failing else "green" if tally.passing == tally.forms else "yellow"
+        say((name.ljust(width), style), ("".join(cells), colour), f"  {evidence}".rstrip())
+    say(f"\n{coverage.headline()}\n")
+
+
+def show_summary(report: "Report") -> None:
+    verdicts = Counter(form.verdict for form in report.results.forms)
+    tally = [(f"{verdicts[each]:,} {each}", _style(each)) for each in Verdict if verdicts[each]]
+    _facts(report.setting())
+    say((f"{'Verdicts':<10}", "bold"), *[piece for count in tally for piece in (", ", count)][1:])
+    _facts(report.evidence())
+    _facts(report.since())
+    _facts(report.warnings(), "yellow")
+    status, outcome = report.outcome()
+    say((f"{status:<10}", "bold red" if report.exit_status else "bold green"), outcome)
 
 
 def _style(verdict: Verdict) -> str:
     return _STYLES.get(verdict, "red")
 
 
-def _tally(labels: Iterable[str]) -> str:
-    return "; ".join(f"{counted(count, 'form')}: {label}" for label, count in Counter(labels).most_common())
-
-
-def _line(label: str, *pieces: str | tuple[str, str]) -> None:
-    say((f"{label:<10}", "bold"), *pieces)
-
-
-def _list(label: str, entries: list[str]) -> None:
-    for entry in entries[:_LISTED]:
-        _line(label, (entry, "yellow"))
-    if len(entries) > _LISTED:
-        _line(label, f"and {len(entries) - _LISTED:,} more")
+def _facts(facts: Iterable[tuple[str, str]], style: str = "") -> None:
+    for label, text in facts:
+        say((f"{label:<10}", "bold"), (plain(text), style))

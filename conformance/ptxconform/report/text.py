@@ -7,14 +7,27 @@ from ptxconform.results import Example, Finding, FormResult, Value
 _FINDINGS_SHOWN = 3
 _OPERANDS_SHOWN = 12
 _MESSAGE_LINES = 8
+_LONGEST_CODE = 300
 
 
 def printable(text: str) -> str:
     """Spells out control characters, so that text from a target or a pack cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(
         character if character.isprintable() or character in "\n\t" else ascii(character)[1:-1]
         for character in text
     )
+
+
+def code(value: object) -> str:
+    """Text from outside, as one line in backticks that it cannot break out of."""
+    text = printable(" ".join(str(value).split())).replace("`", "'") or " "
+    return f"`{text}`" if len(text) <= _LONGEST_CODE else f"`{text[:_LONGEST_CODE]}...`"
+
+
+def plain(sentence: str) -> str:
+    return sentence.replace("`", "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,0 +1,203 @@
+"""A file of known failures, which lets the CI of an incomplete target fail on news alone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import translate
+from functools import cache, cached_property
+from itertools import count
+from pathlib import Path
+from typing import Self
+
+from ptxconform import census, files
+from ptxconform.errors import SuiteError
+from ptxconform.results import FormResult, Results, Verdict
+
+VERSION = 1
+HEADER = f"# ptxconform-baseline {VERSION}"
+MAX_BYTES = 8 << 20
+
+_HEADER = re.compile(r"\s*#\s*ptxconform-baseline\s+([0-9]{1,9})\b")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_PATTERN = re.compile(r"[\w.:%*?\[\]!-]{1,200}", re.ASCII)
+_NOT_LITERAL = re.compile(r"[^\w.:%-]", re.ASCII)
+_FAILING = [verdict for verdict in Verdict if verdict not in (Verdict.EXACT, Verdict.NOT_TESTABLE)]
+
+
+@dataclass(frozen=True)
+class Entry:
+    line: int
+    pattern: str
+    """A form, an opcode or a glob."""
+    verdict: Verdict | None
+    """The worst that is tolerated. None tolerates any failure."""
+    comment: str
+
+    @cached_property
+    def is_form(self) -> bool:
+        literal = not _NOT_LITERAL.search(self.pattern)
+        return literal and (self.pattern in census.forms() or self.pattern not in _opcodes())
+
+    @cached_property
+    def _glob(self) -> re.Pattern[str]:
+        return re.compile(translate(self.pattern))
+
+    def matches(self, form: str, opcode: str) -> bool:
+        return (
+            self.pattern == form if self.is_form else self.pattern == opcode or bool(self._glob.match(form))
+        )
+
+    def tolerates(self, verdict: Verdict) -> bool:
+        return self.verdict is None or verdict.severity <= self.verdict.severity
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A run, held against a baseline."""
+
+    path: Path
+    new: list[FormResult] = field(default_factory=list)
+    worse: list[tuple[FormResult, Entry]] = field(default_factory=list)
+    known: set[str] = field(default_factory=set)
+    passing: list[tuple[FormResult, Entry]] = field(default_factory=list)
+    unmatched: list[Entry] = field(default_factory=list)
+    """Entries that name no form at all, and so are probably mistyped."""
+
+    @property
+    def regressions(self) -> list[FormResult]:
+        return self.new + [form for form, _ in self.worse]
+
+
+class Baseline:
+    def __init__(self, path: Path, text: str) -> None:
+        self.path = path
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._lines = _LINE_END.split(text.rstrip()) if text.strip() else []
+        self.entries = [entry for entry in map(self._parse, count(1), self._lines) if entry]
+        self._forms = {entry.pattern: entry for entry in self.entries if entry.is_form}
+        self._globs = [entry for entry in reversed(self.entries) if not entry.is_form]
+
+    @classmethod
+    def load(cls, path: Path, *, may_be_absent: bool = False) -> Self:
+        if not path.exists():
+            if may_be_absent:
+                return cls(path, "")
+            raise SuiteError(f"there is no baseline at {path}; `ptxconform run --update-baseline` makes one")
+        return cls(path, files.read_text(path, "baseline", MAX_BYTES))
+
+    def entry(self, form: str, opcode: str) -> Entry | None:
+        """A form's own line counts, or else the last glob that matches it."""
+        return self._forms.get(form) or next(
+            (each for each in self._globs if each.matches(form, opcode)), None
+        )
+
+    def compare(self, results: Results) -> Standing:
+        standing = Standing(self.path)
+        for form in results.forms:
+            entry = self.entry(form.form, form.opcode)
+            if not form.failed:
+                standing.passing.extend([(form, entry)] if entry and form.passed else [])
+            elif not entry:
+                standing.new.append(form)
+            elif entry.tolerates(form.verdict):
+                standing.known.add(form.form)
+            else:
+                standing.worse.append((form, entry))
+        opcodes = _opcode_of_each_form(results)
+        standing.unmatched.extend(entry for entry in self.entries if not any(_matched(entry, opcodes)))
+        return standing
+
+    def updated(self, results: Results) -> Self:
+        """Tolerates just the failures of this run. Comments stay, and so does what the run did not test."""
+        opcodes = _opcode_of_each_form(results)
+        tested = {form.form: form for form in results.forms if form.failed or form.passed}
+        replacements = {entry.line: self._revised(entry, opcodes, tested) for entry in self.entries}
+        lines = [] if any(map(_HEADER.match, self._lines)) else [HEADER]
+        lines += [
+            new for number, line in enumerate(self._lines, 1) for new in replacements.get(number, [line])
+        ]
+        kept = type(self)(self.path, "\n".join(lines))
+        lines += _lines_for(kept.compare(results).regressions, opcodes, kept)
+        return type(self)(self.path, self._newline.join(lines) + self._newline)
+
+    def save(self) -> None:
+        files.write(
+            self.path, "".join(line + self._newline for line in self._lines).encode(errors="surrogateescape")
+        )
+
+    def _revised(self, entry: Entry, opcodes: dict[str, str], tested: dict[str, FormResult]) -> list[str]:
+        """A glob that now covers a passing form gives way to the forms that still need it."""
+        matched = list(_matched(entry, opcodes))
+        wanted = {
+            form: tested[form].verdict if entry.verdict and form in tested else entry.verdict
+            for form in matched
+            if self.entry(form, opcodes[form]) is entry and not (form in tested and tested[form].passed)
+        }
+        verdicts = set(wanted.values())
+        if not any(tested[form].passed for form in matched if form in tested):
+            if verdicts <= {entry.verdict}:
+                return [self._lines[entry.line - 1]]
+            if len(verdicts) == 1:
+                return [_line(entry.pattern, verdicts.pop(), entry.comment)]
+        remark = f"# {entry.pattern}{'' if wanted else ' passes now'}: {entry.comment.lstrip('# ')}"
+        return [remark] * bool(entry.comment) + [_line(_literal(form), wanted[form]) for form in wanted]
+
+    def _parse(self, number: int, line: str) -> Entry | None:
+        if (header := _HEADER.match(line)) and int(header[1]) > VERSION:
+            raise SuiteError(f"{self.path} is in baseline format {header[1]}: upgrade ptxconform")
+        text, mark, comment = line.partition("#")
+        if not text.strip():
+            return None
+        pattern, *words = text.split()
+        place = f"{self.path}, line {number}"
+        if not _PATTERN.fullmatch(pattern):
+            raise SuiteError(
+                f"{place}: {pattern!r:.80} is not a form or a glob; write `FORM [VERDICT] [# comment]`"
+            )
+        verdict = re.sub("[-_]", " ", " ".join(words).lower())
+        if verdict and verdict not in _FAILING:
+            raise SuiteError(
+                f"{place}: {' '.join(words)!r:.80} is not a failing verdict ({', '.join(_FAILING)}); "
+                "write one form a line, and start a comment with #"
+            )
+        return Entry(number, pattern, Verdict(verdict) if verdict else None, mark + comment)
+
+
+@cache
+def _opcodes() -> set[str]:
+    return {row.opcode for row in census.rows()}
+
+
+def _opcode_of_each_form(results: Results) -> dict[str, str]:
+    return {row.form: row.opcode for row in census.rows()} | {
+        form.form: form.opcode for form in results.forms
+    }
+
+
+def _matched(entry: Entry, opcodes: dict[str, str]) -> Iterator[str]:
+    if entry.is_form:
+        return iter([entry.pattern] if entry.pattern in opcodes else [])
+    return (form for form, opcode in opcodes.items() if entry.matches(form, opcode))
+
+
+def _lines_for(failures: Iterable[FormResult], opcodes: dict[str, str], kept: Baseline) -> Iterator[str]:
+    """One glob for an opcode that fails alike in every form, and otherwise a line for each form."""
+    groups: dict[tuple[str, Verdict], list[str]] = defaultdict(list)
+    for form in failures:
+        groups[form.opcode, form.verdict].append(form.form)
+    for (opcode, verdict), forms in groups.items():
+        whole = len(forms) > 1 and set(forms) == {form for form in opcodes if form.startswith(f"{opcode}.")}
+        if whole and not any(kept.entry(form, opcode) for form in forms):
+            yield _line(f"{_literal(opcode)}.*", verdict)
+        else:
+            yield from (_line(_literal(form), verdict) for form in forms)
+
+
+def _literal(form: str) -> str:
+    """A file of cases can call a form anything, and that must not read as a comment or a second entry."""
+    return _NOT_LITERAL.sub("?", form[:199]) + "*" * (len(form) > 199)
+
+
+def _line(pattern: str, verdict: Verdict | None, comment: str = "") -> str:
+    return f"{pattern:<39} {verdict or '':<11} {comment}".rstrip()

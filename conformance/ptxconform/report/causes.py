@@ -1,0 +1,93 @@
+"""Groups failing forms by their likely cause, names each, and puts them in the order in which to fix them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from ptxconform.report.everyday import is_everyday
+from ptxconform.report.suspects import Suspect, Suspects, special_case
+from ptxconform.report.text import code, counted
+from ptxconform.report.wording import describe, names, sample
+from ptxconform.results import FormResult, Results, Verdict
+
+_URGENCY = {
+    Verdict.WRONG: 0,
+    Verdict.CRASHED: 0,
+    Verdict.TIMED_OUT: 0,
+    Verdict.ALLOWED: 1,
+    Verdict.UNSUPPORTED: 2,
+}
+_EVERYDAY_WEIGHT, _ODD_INPUTS_WEIGHT = 10, 0.25
+
+
+@dataclass(frozen=True)
+class Cause:
+    verdict: Verdict
+    title: str
+    """Names stand in backticks, here and in the other sentences."""
+    remarks: list[str]
+    sample: str
+    """One failure, in a line."""
+    forms: list[FormResult]
+    """The plainest comes first, and those that it blocks last."""
+    weight: float
+    """Its forms, counted for more if compilers emit one every day, and for less if only odd inputs fail."""
+
+    def document(self) -> dict[str, Any]:
+        return vars(self) | {"forms": [form.form for form in self.forms]}
+
+
+def causes(results: Results) -> list[Cause]:
+    """Every failing form is in exactly one. What misleads or kills a program comes before what is refused."""
+    suspects = Suspects(results)
+    groups: dict[Suspect, list[FormResult]] = defaultdict(list)
+    blocked: dict[Suspect, list[FormResult]] = defaultdict(list)
+    unexplained: dict[str, list[FormResult]] = defaultdict(list)
+    failures = {form.form: form for form in results.failures}
+    for form in sorted(failures.values(), key=_plainness):
+        if form.verdict is not Verdict.BLOCKED:
+            groups[suspects.of(form)].append(form)
+            continue
+        culprit = _culprit(form, failures)
+        if (
+            culprit in suspects.judged
+            and suspects.judged[culprit].failed
+            and not special_case(suspects.judged[culprit])
+        ):
+            blocked[suspects.of(suspects.judged[culprit])].append(form)
+        else:
+            unexplained[culprit].append(form)
+    found = [_cause(suspect, forms, blocked[suspect], suspects) for suspect, forms in groups.items()]
+    found += [_blockage(culprit, forms) for culprit, forms in unexplained.items()]
+    return sorted(found, key=lambda each: (_URGENCY.get(each.verdict, 3), -each.weight))
+
+
+def _culprit(form: FormResult, failures: dict[str, FormResult]) -> str:
+    """What blocks a form may be blocked itself."""
+    chain = [form.form]
+    while (link := failures.get(chain[-1])) and link.verdict is Verdict.BLOCKED and link.findings:
+        if link.findings[0].blocked_by in ("", *chain):
+            break
+        chain.append(link.findings[0].blocked_by)
+    return chain[-1] if len(chain) > 1 else ""
+
+
+def _plainness(form: FormResult) -> tuple[bool, int, bool]:
+    return not is_everyday(form.form), form.form.count("."), not form.form.endswith("32")
+
+
+def _cause(suspect: Suspect, forms: list[FormResult], blocked: list[FormResult], suspects: Suspects) -> Cause:
+    if suspect.modifier:
+        forms.sort(key=lambda form: not suspects.guilty_modifiers(form))
+    title, remarks = describe(suspect, forms, suspects)
+    remarks += [f"blocks {counted(len(blocked), 'other form')}"] if blocked else []
+    weight = len(forms + blocked) * (_ODD_INPUTS_WEIGHT if suspect.symptom.startswith("only") else 1)
+    if not suspect.case and any(is_everyday(form.form) for form in forms):
+        weight *= _EVERYDAY_WEIGHT
+    return Cause(suspect.verdict, title, remarks, sample(forms[0]), forms + blocked, weight)
+
+
+def _blockage(culprit: str, forms: list[FormResult]) -> Cause:
+    what = code(culprit) if culprit else "The code around the instruction"
+    title = f"{what} blocks {counted(len(forms), 'form')} of {names(form.opcode for form in forms)}"
+    return Cause(Verdict.BLOCKED, title, [], sample(forms[0]), forms, len(forms))

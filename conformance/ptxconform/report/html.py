@@ -1,0 +1,122 @@
+"""The report as one page that needs no network.
+
+The summary is rendered here, so it shows at once. The script draws the list of forms from an index, and
+unpacks a family's failing inputs and probes only when one of its forms is opened.
+"""
+
+import base64
+import gzip
+import hashlib
+import json
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from ptxconform.report.coverage import NO_PROBE, Tally, selected, verdict_of
+from ptxconform.report.model import OBSERVATIONS, Report
+from ptxconform.report.text import counted, printable
+from ptxconform.results import FormResult, Verdict
+
+_PAGE = Path(__file__).parent / "page"
+_FINDINGS_KEPT = 6
+_MEANINGS = {
+    Verdict.EXACT: "The expected bits",
+    Verdict.ALLOWED: "Other bits than the card's, which the manual permits",
+    Verdict.WRONG: "A result that the manual or the card rules out",
+    Verdict.CRASHED: "The target died, or reported a fault",
+    Verdict.TIMED_OUT: "A launch outlasted its time limit",
+    Verdict.UNSUPPORTED: "The target refused the module",
+    Verdict.BLOCKED: "The instructions around the form failed, so it is not to blame",
+    Verdict.NOT_TESTABLE: "The target's interface or architecture cannot express the probe",
+    NO_PROBE: "The vectors have no probe of the form",
+}
+
+
+def render(report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"sentence": _sentence, "number": "{:,}".format, "counted": counted}
+    environment.filters |= {
+        "slug": lambda verdict: verdict.replace(" ", "-"),
+        "tone": _tone,
+        "printable": printable,
+    }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = (_PAGE / "report.js").read_text("utf-8")
+    return environment.get_template("report.html").render(
+        report=report,
+        meanings=_MEANINGS,
+        style=Markup((_PAGE / "report.css").read_text("utf-8")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=_data(report),
+    )
+
+
+def _sentence(text: str) -> Markup:
+    parts = enumerate(printable(text).split("`"))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if n % 2 else escape(part) for n, part in parts
+    )
+
+
+def _tone(tally: Tally) -> str:
+    """The verdict that colours a group of forms: its worst failure, or else its best news."""
+    failing = Verdict.WRONG, Verdict.CRASHED, Verdict.TIMED_OUT, Verdict.UNSUPPORTED, Verdict.BLOCKED
+    order = *failing, Verdict.ALLOWED, Verdict.EXACT, Verdict.NOT_TESTABLE, NO_PROBE
+    return next(verdict for verdict in order if tally.verdicts[verdict])
+
+
+def _data(report: Report) -> dict[str, Any]:
+    """A row of the index is the form, then places in `words`, then the place of its cause or -1."""
+    words: dict[str, int] = {}
+    cause_of = {form.form: number for number, cause in enumerate(report.causes) for form in cause.forms}
+    change_of = {change.form: change.kind for change in report.changes}
+    if report.standing:
+        change_of |= {form.form: "new" for form in report.standing.regressions}
+    rows, details = [], defaultdict[str, dict[str, Any]](dict)
+    for form in selected(report.results):
+        evidence, note = "", ""
+        if isinstance(form, FormResult):
+            evidence, note = form.evidence, _note(form)
+            details[printable(form.family)][printable(form.form)] = _spelled_out(_detail(form))
+        texts = form.family, form.opcode, verdict_of(form), evidence, note, change_of.get(form.form, "")
+        places = [words.setdefault(printable(text), len(words)) for text in texts]
+        rows.append([printable(form.form), *places, cause_of.get(form.form, -1)])
+    packed = {
+        family: base64.b64encode(gzip.compress(json.dumps(forms).encode(), 6, mtime=0)).decode()
+        for family, forms in details.items()
+    }
+    return {"words": list(words), "rows": rows, "details": list(packed.items())}
+
+
+def _note(form: FormResult) -> str:
+    symptom = form.findings[0].symptom if form.findings else ""
+    note = "; ".join(filter(None, (form.message.partition("\n")[0], symptom)))
+    return note[:200] or OBSERVATIONS.get(form.observation, "")
+
+
+def _detail(form: FormResult) -> dict[str, Any]:
+    more = max(0, len(form.findings) - _FINDINGS_KEPT)
+    shortened = replace(form, findings=form.findings[:_FINDINGS_KEPT], message="")
+    return vars(shortened) | {"observation": OBSERVATIONS.get(form.observation, ""), "more": more}
+
+
+def _spelled_out(value: Any) -> Any:
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, list):
+        return list(map(_spelled_out, value))
+    if isinstance(value, dict):
+        return {printable(key): _spelled_out(each) for key, each in value.items()}
+    return _spelled_out(vars(value)) if hasattr(value, "__dict__") else value

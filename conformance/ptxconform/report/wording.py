@@ -1,0 +1,149 @@
+"""Puts a group of failing forms into a sentence. Names stand in backticks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ptxconform import mnemonic
+from ptxconform.report.suspects import Suspect, Suspects, ignored, special_case, symptom
+from ptxconform.report.text import code, counted
+from ptxconform.results import Example, FormResult, Value, Verdict
+
+_PREDICATES = {
+    Verdict.WRONG: ("is wrong", "are wrong"),
+    Verdict.CRASHED: ("crashes", "crash"),
+    Verdict.TIMED_OUT: ("hangs", "hang"),
+    Verdict.UNSUPPORTED: ("is missing", "are missing"),
+}
+_UNLIKE_THE_CARD = "differs from the card", "differ from the card"
+_PAIRS = "min max", "add sub", "shl shr", "ld st", "sin cos", "and or", "atom red", "abs neg", "ex2 lg2"
+_TWINS = {one: other for pair in _PAIRS for one, other in (pair.split(), reversed(pair.split()))}
+_NAMED = 3
+_OPERANDS_SHOWN = 3
+_SAYS_MORE_LATER = re.compile(r"SIGABRT|exit status|Traceback|:$")
+
+
+def describe(suspect: Suspect, forms: list[FormResult], suspects: Suspects) -> tuple[str, list[str]]:
+    """A title, and remarks."""
+    return (_about_a_modifier if suspect.modifier else _about_opcodes)(suspect, forms, suspects)
+
+
+def _about_a_modifier(suspect: Suspect, forms: list[FormResult], suspects: Suspects) -> tuple[str, list[str]]:
+    kin = mnemonic.DIRECTED if suspect.modifier in mnemonic.DIRECTED else [suspect.modifier]
+    words = [word for word in kin if any(word in mnemonic.words(form.form) for form in forms)]
+    witnesses = [(form, word) for form in forms for word in suspects.guilty_modifiers(form) if word in kin]
+    predicates = _PREDICATES.get(suspect.verdict, _UNLIKE_THE_CARD)
+    if witnesses and all(word in ignored(form) for form, word in witnesses):
+        predicates = "is ignored", "are ignored"
+    if len(forms) == 1 and "ignored" not in predicates[0]:
+        title = f"{code(forms[0].form)} {predicates[0]}"
+    else:
+        title = f"{names(f'.{word}' for word in words)} {predicates[len(words) > 1]} in "
+        title += (
+            f"{counted(len(forms), _common_type(forms) + 'form')} of {names(each.opcode for each in forms)}"
+        )
+    symptoms = {symptom(form) for form, _ in witnesses}
+    remarks = _remark(symptoms.pop()) if len(symptoms) == 1 else []
+    plainer = (suspects.judged[mnemonic.without(form.form, word)] for form, word in witnesses)
+    return title, remarks + [f"{code(each.form)} works" for each in plainer if each.passed][:1]
+
+
+def _about_opcodes(suspect: Suspect, forms: list[FormResult], suspects: Suspects) -> tuple[str, list[str]]:
+    by_opcode: dict[str, list[FormResult]] = defaultdict(list)
+    for form in forms:
+        by_opcode[form.opcode].append(form)
+    first, predicates = forms[0], _PREDICATES.get(suspect.verdict, _UNLIKE_THE_CARD)
+    twin = _working_twin(first, suspects) if len(by_opcode) == 1 and not suspect.case else ""
+    if twin and suspect.verdict is Verdict.UNSUPPORTED:
+        others = [f"and {counted(len(forms) - 1, 'more form')} of {code(first.opcode)}"] * (len(forms) > 1)
+        return f"{code(first.form)} is missing though {code(twin)} works", others
+    subjects = [_subject(each) for each in by_opcode.values()]
+    title = names(subjects) + (f" {suspect.word}" if " " in suspect.word and len(forms) > 1 else "")
+    title += f" {predicates[len(subjects) > 1]}"
+    remarks = _remark(suspect.symptom)
+    if suspect.case:
+        remarks.append(f"only in the probe {code(special_case(first))}")
+    if len(forms) > len(subjects):
+        whole = all(suspects.all_fail_alike(each[0]) for each in by_opcode.values())
+        kind = _common_type(forms) or _family(first, suspects)
+        title += f" in {'all ' * (whole and len(forms) > 2)}{len(forms):,} {kind}forms"
+        remarks += [] if whole or suspect.case else _telling_words(forms, suspects)
+    return title, remarks + ([f"{code(twin)} works"] if twin else [])
+
+
+def _subject(forms: list[FormResult]) -> str:
+    """The opcode and the modifiers that all these forms have."""
+    head, *words = forms[0].form.split(".")
+    if len(forms) == 1 or head.startswith("%"):
+        return forms[0].form if len(forms) == 1 else forms[0].opcode
+    shared = [word for word in words if all(word in mnemonic.words(each.form) for each in forms)]
+    return ".".join([head, *(word for word in shared if not mnemonic.TYPE.fullmatch(word))])
+
+
+def _common_type(forms: list[FormResult]) -> str:
+    shared = set.intersection(
+        *({type.removesuffix("x2") for type in mnemonic.types(each.form)} for each in forms)
+    )
+    return f"{shared.pop()} " if len(shared) == 1 else ""
+
+
+def _family(form: FormResult, suspects: Suspects) -> str:
+    """Where the opcode alone does not tell it."""
+    elsewhere = any(
+        each.opcode == form.opcode and each.family != form.family for each in suspects.judged.values()
+    )
+    return f"{form.family} " if elsewhere and form.family.isascii() and form.family.isalpha() else ""
+
+
+def _telling_words(forms: list[FormResult], suspects: Suspects) -> list[str]:
+    """The operations that fail, where an opcode has many: `.ne` and `.ltu` of setp's comparisons."""
+    failing = dict.fromkeys(word for form in forms for word in mnemonic.words(form.form)[:1])
+    peers = [each for each in suspects.judged.values() if each.opcode == forms[0].opcode and each.passed]
+    others = {word for each in peers for word in mnemonic.words(each.form)[:1]} - failing.keys()
+    telling = forms[0].family == "compare" and len(failing) > 1 and others
+    return [f"with {names(f'.{word}' for word in failing)}"] if telling else []
+
+
+def _working_twin(form: FormResult, suspects: Suspects) -> str:
+    head, dot, rest = form.form.partition(".")
+    twin = suspects.judged.get(_TWINS.get(head, "") + dot + rest)
+    return twin.form if twin and twin.passed else ""
+
+
+def _remark(symptom: str) -> list[str]:
+    """A symptom is our own sentence, but it may hold a name from a pack."""
+    return [symptom if re.fullmatch(r"[a-zA-Z0-9 ]+", symptom) else code(symptom)] if symptom else []
+
+
+def names(given: Iterable[str]) -> str:
+    *most, last = quoted = list(map(code, dict.fromkeys(given)))
+    if len(quoted) > _NAMED + 1:
+        most, last = quoted[:_NAMED], f"{len(quoted) - _NAMED} more"
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def sample(form: FormResult) -> str:
+    probe, examples = (
+        (form.findings[0].probe, form.findings[0].examples) if form.findings else (form.form, [])
+    )
+    if examples:
+        equations = [_equation(probe, example) for example in examples]
+        return min(equations, key=lambda text: ("nan" in text or "inf" in text, len(text)))
+    first, *printed = form.message.splitlines() or [""]
+    last = printed[-1:] if _SAYS_MORE_LATER.search(first) else []
+    return f"{code(probe)}: {code(' '.join([first, *last]))}"
+
+
+def _equation(probe: str, example: Example) -> str:
+    operands = ", ".join(map(_brief, example.operands[:_OPERANDS_SHOWN]))
+    operands += ", ..." * (len(example.operands) > _OPERANDS_SHOWN)
+    actual, expected = _brief(example.actual), _brief(example.expected)
+    if actual == expected:
+        actual, expected = example.actual.hex, example.expected.hex
+    actual = actual if example.actual.name in ("d", "p") else f"{example.actual.name} = {actual}"
+    given = "nothing" if example.note == "never written" else code(actual)
+    return f"{code(f'{probe} {operands}')} gives {given}, not {code(expected)}"
+
+
+def _brief(value: Value) -> str:
+    return value.decoded or value.hex

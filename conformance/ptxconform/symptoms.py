@@ -1,0 +1,96 @@
+"""Says what all the failing inputs of a probe have in common, which usually names the fault."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptxconform import values
+from ptxconform.model.table import Bits, Field, Table
+from ptxconform.packs.vector import Vector
+
+Flags = NDArray[np.bool_]
+
+ONLY_WHERE = "only where "
+_BY_CHANCE = 0.001
+"""A trait is named only if as many rows, drawn at random, would all have it less often than this."""
+
+
+def symptom(vector: Vector, actual: Table, wrong: dict[str, Flags]) -> str:
+    """`wrong` flags the values of each output field, row after row. "" where nothing stands out."""
+    fields = [field for field in actual.layout.fields if wrong[field.name].any()]
+    one_float = len(fields) == 1 and fields[0].type in values.INFINITY
+    if one_float and (how := _float_difference(vector, actual, fields[0], wrong[fields[0].name])):
+        return how
+    if not fields or vector.probe.inputs.rows != actual.rows:
+        return ""
+    failing = np.hstack([wrong[field.name].reshape(actual.rows, -1) for field in fields]).any(axis=1)
+    shared = [(rows.mean(), trait) for trait, rows in _traits(vector, fields[0]) if rows[failing].all()]
+    share, trait = min(shared, default=(1.0, ""), key=lambda pair: pair[0])
+    return ONLY_WHERE + trait if share ** failing.sum() < _BY_CHANCE else ""
+
+
+def _float_difference(vector: Vector, actual: Table, field: Field, wrong: Flags) -> str:
+    wanted, got = (table[field.name].ravel()[wrong] for table in (vector.answers.expected, actual))
+    if not (_magnitude(wanted) | _magnitude(got)).any():
+        return "only the sign of a zero differs"
+    if _is_unfused(vector, field, wrong, got):
+        return "the product is rounded before the addition"
+    first, second = values.ordered(wanted, field.type), values.ordered(got, field.type)
+    return (
+        "never more than 1 ulp away"
+        if (np.maximum(first, second) - np.minimum(first, second) == 1).all()
+        else ""
+    )
+
+
+def _is_unfused(vector: Vector, field: Field, wrong: Flags, got: Bits) -> bool:
+    inputs = vector.probe.inputs
+    alike = [(each.type, each.count) for each in inputs.layout.fields] == [(field.type, field.count)] * 3
+    if vector.probe.opcode not in ("fma", "mad") or field.type not in ("f16", "f32", "f64") or not alike:
+        return False
+    if inputs.rows * field.count != len(wrong):
+        return False
+    host = f"<f{field.element.itemsize}"
+    a, b, c = (inputs[each.name].ravel()[wrong].view(host) for each in inputs.layout.fields)
+    with np.errstate(all="ignore"):
+        return bool(np.array_equal(a * b + c, got.view(host), equal_nan=True))
+
+
+def _traits(vector: Vector, output: Field) -> Iterator[tuple[str, Flags]]:
+    """Each with the rows that have it. Of two that are as rare, the first is named."""
+    inputs, answers = vector.probe.inputs, vector.answers.expected[output.name]
+    floats = [(inputs[each.name], each.type) for each in inputs.layout.fields if each.type in values.INFINITY]
+    integers = [each for each in inputs.layout.fields if each.type[0] in "usb" and each.type != "bf16"]
+
+    def any_of(flags: list[Flags]) -> Flags:
+        return np.asarray(np.hstack([np.zeros((inputs.rows, 1), bool), *flags]).any(axis=1))
+
+    yield "an operand is NaN", any_of([values.is_nan(*each) for each in floats])
+    yield (
+        "an operand is infinite",
+        any_of([_magnitude(bits) == values.INFINITY[type] for bits, type in floats]),
+    )
+    yield "an operand is subnormal", any_of([_is_subnormal(*each) for each in floats])
+    yield "an operand is zero", any_of([_magnitude(bits) == 0 for bits, _ in floats])
+    signed = [bits for bits, _ in floats] + [inputs[each.name] for each in integers if each.type[0] == "s"]
+    yield "an operand is negative", any_of([_magnitude(bits) != bits for bits in signed])
+    if output.type in values.INFINITY:
+        yield "the answer is subnormal", any_of([_is_subnormal(answers, output.type)])
+    elif output.type[0] in "us" and answers.max() > 1:
+        keys = values.ordered(answers, output.type)
+        yield "the answer is a limit of its type", any_of([keys == 0, ~keys == 0])
+    for each in integers if vector.probe.opcode.startswith(("sh", "vsh", "bf")) else ():
+        if each is not inputs.layout.fields[0]:
+            yield f"{each.name} is the width or more", any_of([inputs[each.name] >= 8 * output.size])
+    if "24" in vector.probe.opcode:
+        wide = [inputs[each.name] >> 23 != 0 for each in integers[:2]]
+        yield "an operand has bits above the low 23", any_of(wide)
+
+
+def _magnitude(bits: Bits) -> Bits:
+    return np.asarray(bits & (np.iinfo(bits.dtype).max >> 1), bits.dtype)
+
+
+def _is_subnormal(bits: Bits, type: str) -> Flags:
+    return np.asarray((_magnitude(bits) != 0) & (bits & values.INFINITY[type] == 0))

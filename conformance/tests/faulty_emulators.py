@@ -1,0 +1,32 @@
+"""The emulator with a fault, planted by rewriting the PTX that it is given."""
+
+import re
+
+import ptxemu
+
+
+def rewriting(*rules, refused=r"\0"):
+    def launch(ptx, *arguments, **shape):
+        ptx = re.sub("//.*", "", ptx)
+        if re.search(refused, ptx):
+            raise NotImplementedError("no such instruction")
+        for pattern, replacement in rules:
+            ptx = re.sub(pattern, replacement, ptx)
+        ptxemu.launch(ptx, *arguments, **shape)
+
+    return launch
+
+
+careless = rewriting(
+    (r"\.sat(\.f16)", r"\1"),
+    (r"add\.r[zmp]\.f64", "add.rn.f64"),
+    (r"setp\.ne((\.or)?\.f32)", r"setp.neu\1"),
+    (r"fma\.rn\.f32 %d, %a, %b, %c;", "mul.rn.f32 %d, %a, %b; add.rn.f32 %d, %d, %c;"),
+    (r"shl\.b32 %d, %a, %b;", "and.b32 %b, %b, 31; shl.b32 %d, %a, %b;"),
+    refused=r"\bmin(\.\w+)*\.f16",
+)
+swapped_selp = rewriting((r"(selp\.b32 \S+) (\S+) (\S+)", r"\1 \3 \2"))
+narrow_mul_wide = rewriting((r"mul\.wide\.u32 (%\w+),[^;]*;", r"\g<0> and.b64 \1, \1, 0x3fff;"))
+shifted_cvta = rewriting((r"cvta\.to\.global\.u64 (%in), %in;", r"add.s64 \1, \1, 4;"))
+wrong_addc = rewriting((r"\baddc\.u32 (%\w+),[^;]*;", r"\g<0> xor.b32 \1, \1, 1;"))
+no_addc = rewriting(refused=r"\baddc\.u32")

@@ -1,0 +1,131 @@
+import json
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from made_up_results import HOSTILE, hostile_results, results, saved
+from ptxconform.packs.vector import Heading
+from tiny_packs import command
+
+BEFORE = {"not.b16": "exact", "not.b32": "wrong", "not.b64": "wrong", "clz.b32": "wrong", "clz.b64": "exact"}
+AFTER = dict(zip(BEFORE, ("wrong", "exact", "crashed", "unsupported", "not testable"), strict=True))
+
+
+@pytest.fixture
+def coverage(tmp_path, capsys):
+    def coverage(results, *arguments):
+        return command(capsys, "coverage", "--results", saved(results, tmp_path / "now.json"), *arguments)
+
+    return coverage
+
+
+@pytest.fixture
+def hostile(coverage, tmp_path):
+    earlier = saved(
+        replace(hostile_results(), forms=results({HOSTILE: "exact"}).forms), tmp_path / "old.json"
+    )
+
+    def hostile(*arguments):
+        status, printed = coverage(hostile_results(), "--since", earlier, *arguments)
+        assert status == 1
+        assert all(character.isprintable() or character == "\n" for character in printed)
+        assert r"\x1b[2J" in printed
+        return printed
+
+    return hostile
+
+
+def test_hostile_text_in_the_terminal(hostile):
+    assert "[red]" in hostile()
+
+
+def test_hostile_text_in_markdown(hostile):
+    html = MarkdownIt("commonmark").enable("table").render(hostile("--markdown", "-"))
+    ours = {"h2", "h3", "p", "ul", "li", "code", "strong", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"</?([!\w]+)", html)) <= ours
+    assert "&lt;script&gt;" in html
+    assert not re.search("script|bold|heading", re.sub("<code>.*?</code>", "", html))
+
+
+def test_hostile_text_in_xml(hostile):
+    root = ElementTree.fromstring(hostile("--junit", "-"))
+    ours = {"testsuites", "testsuite", "properties", "property", "testcase", "failure", "skipped"}
+    assert {element.tag for element in root.iter()} == ours
+    assert "<script>document.title='run'</script>" in root.find(".//failure").text
+
+
+def test_hostile_text_in_html(hostile):
+    html = hostile("--html", "-")
+    assert (html.count("<script"), html.count("</script"), html.count("<img"), html.count("<!--")) == (
+        2,
+        2,
+        0,
+        0,
+    )
+
+
+def test_junit_counts_and_known_failures(coverage, tmp_path):
+    (tmp_path / "known").write_text("not.b64\n")
+    root = ElementTree.fromstring(
+        coverage(results(AFTER), "--junit", "-", "--baseline", tmp_path / "known")[1]
+    )
+    assert [root.get(name) for name in ("tests", "failures", "errors", "skipped")] == ["5", "2", "0", "2"]
+    assert {case.get("name"): [child.tag for child in case] for case in root.iter("testcase")} == {
+        "not.b16": ["failure"],
+        "not.b32": [],
+        "not.b64": ["skipped"],
+        "clz.b32": ["failure"],
+        "clz.b64": ["skipped"],
+    }
+
+
+@pytest.mark.parametrize("format", [[], ["--markdown", "-"], ["--html", "-"]])
+def test_a_report_names_what_was_run(coverage, format):
+    printed = coverage(results(AFTER, retarget="sm_35", types=["b32"]), "not", *format)[1]
+    for fact in ("mine", "d" * 12, "0.1.0", "vectors", "c" * 12, "sm_35", "--type b32", "1 of 3 forms pass"):
+        assert fact in printed
+
+
+def test_changes_since_earlier_results(coverage, tmp_path):
+    since = "--since", saved(results(BEFORE), tmp_path / "old.json")
+    changes = json.loads(coverage(results(AFTER), *since, "--json", "-")[1])["changes"]
+    assert [(change["form"], change["kind"]) for change in changes] == [
+        ("not.b16", "broken"),
+        ("not.b64", "worse"),
+        ("clz.b64", "no longer testable"),
+        ("not.b32", "fixed"),
+        ("clz.b32", "better"),
+    ]
+    assert "Fixed     not.b32: wrong, now exact" in coverage(results(AFTER), *since)[1]
+    assert "differ in their vectors or options" in coverage(results(AFTER, strict=True), *since)[1]
+
+
+def test_forms_without_a_probe_count_against_the_total(coverage):
+    lacking = replace(results({"not.b32": "exact"}), unprobed=[Heading("not.b16", "logic", "not")])
+    assert "1 of 2 forms probed, 1 passing; 0 of 1 opcodes" in coverage(lacking)[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "upgrade ptxconform"),
+        ('"message": "it is wrong"', '"message": 5', "5 stands where a str belongs"),
+        ('"verdict": "wrong"', '"verdict": "odd"', "'odd' is not a valid Verdict"),
+        ("ptxconform-results", "other", "another format"),
+        ("}", "", "does not hold the results of a run"),
+    ],
+)
+def test_damaged_results_get_one_message(tmp_path, capsys, old, new, message):
+    (tmp_path / "bad.json").write_text(results(AFTER).json().replace(old, new))
+    status, printed = command(capsys, "coverage", "--results", tmp_path / "bad.json")
+    assert (status, printed.count("\n")) == (2, 1)
+    assert message in printed
+
+
+def test_saved_results_are_neither_overwritten_nor_rejudged(coverage, tmp_path):
+    assert "named twice" in coverage(results(AFTER), "--html", tmp_path / "now.json")[1]
+    assert "named twice" in coverage(results(AFTER), "--html", "-", "--json", "-")[1]
+    assert "--strict is an option of a new run" in coverage(results(AFTER), "--strict")[1]
