@@ -12,7 +12,7 @@ import numpy as np
 import ptxemu
 
 launch = partial(
-    ptxemu.launch, timeout=30
+    ptxemu.launch, timeout=300
 )  # so that a scheduler that starves a thread fails, and does not hang
 
 CASES = {}

@@ -121,6 +121,7 @@ MEANINGS = [
     (module(".reg .v2 .b32 v; mov.b32 v.x, 1; mov.b32 v.g, 2; mov.b64 %d, {v.r, v.y};"), 2 << 32 | 1),
     # Functions
     (module("call (_), five; call (%r), five, ();", FIVE), 5),
+    (module("ld.global.u64 %d, t[1]; call (%r), %d, t;", f"{FIVE} .global .u64 t[] = {{five, five}};"), 5),
     (module("call (%r), other;", f"{FIVE} .func (.reg .b32 r) other(); .alias other, five;"), 5),
     (module(".extern .func unused(); mov.b32 %r, 1;", ".extern .func never_called();"), 1),
     (module("mov.b32 %r, 1;", ".extern .shared .b8 twice[]; .extern .shared .b8 twice[];"), 1),

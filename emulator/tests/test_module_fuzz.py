@@ -10,6 +10,7 @@ import pytest
 
 import ptxemu
 from cuda_compilers import ptx_of
+from ptxconform import census
 from ptxemu.program import data
 from test_front_end import MEANINGS
 
@@ -19,6 +20,9 @@ ODDITIES = r"""{ } [ ] ( ) < > , ; : | ! - + @ _ " /* . % = 0 -1 3 255 65536 429
     0f7FC00000 <0> <2> [] [0] [3] {} () .x .w .b0 .v2 .v4 .b8 .b16 .b128 .pred .f16 .f64 .s64 .reg .param .local
     .shared .const .global .extern .texref .func .entry .align .noreturn .branchtargets .calltargets .callprototype
     %tid.x %clock64 WARP_SZ generic ret; exit; call vprintf é""".split()
+ODD_OPERANDS = (
+    "_ _ 0 1 -1 33 0x7FFFFFFFFFFFFFFF 1.5 0f7FC00000 %p1 %h1 %r1 %f1 %tid.x %laneid WARP_SZ".split()
+)
 
 
 def kind_of(piece):
@@ -84,3 +88,22 @@ def test_small_modules_that_use_the_whole_grammar(rounds):
 @pytest.mark.parametrize("source", ["language", "runtime", "groups"])
 def test_modules_from_nvcc(source):
     assert fuzz([ptx_of(source, "lineinfo")], 3, 500).keys() == {"Refused", "Fault", "ran"}
+
+
+def with_odd_operand(example, rng):
+    mnemonic, _, operands = example.partition(" ")
+    pieces = re.split(r"(%?\b\w+(?:\.\w+)?)", operands)
+    for _ in range(rng.choice([1, 1, 2]) if len(pieces) > 1 else 0):
+        at = rng.randrange(1, len(pieces), 2)
+        pieces[at] = rng.choice([*ODD_OPERANDS, f"{pieces[at]}+1", f"!{pieces[at]}", f"{{{pieces[at]}}}"])
+    return f"{mnemonic} {''.join(pieces)}"
+
+
+@pytest.mark.parametrize("rounds", [1500, pytest.param(40_000, marks=pytest.mark.slow)])
+def test_every_opcode_with_odd_operands(rounds):
+    rng, by_opcode = random.Random(4), {}
+    for row in census.rows():
+        by_opcode.setdefault(row.opcode, []).append(row.example)
+    groups = list(by_opcode.values())
+    modules = (census.wrap(with_odd_operand(rng.choice(rng.choice(groups)), rng))[0] for _ in range(rounds))
+    assert {outcome(ptx, rng) for ptx in modules} == {"Refused", "Fault", "ran"}

@@ -59,8 +59,10 @@ def _prototype(binder: Binder, operand: tree.Operand) -> tree.Function:
             return found.prototype
         first = found.names[0]
     elif isinstance(found, Memory):
-        values = (initial.value for initial in data.initial_values(found.variable))
-        first = next((value.name for value in values if isinstance(value, tree.AddressOf)), "")
+        entries = found.variable.initialiser
+        while isinstance(entries, list) and entries:  # a table may have several dimensions, and null entries
+            entries = next((entry for entry in entries if not isinstance(entry, tree.Integer)), None)
+        first = entries.name if isinstance(entries, tree.AddressOf) else ""
     example = binder.names.find(first)
     if not isinstance(example, Routine):
         raise Mismatch("expected a .callprototype, a .calltargets list or a table of functions")

@@ -102,7 +102,7 @@ __device__ __forceinline__ unsigned collatz(unsigned n) {
         "    { .reg .pred odd; and.b32 bit, n, 1; setp.ne.u32 odd, bit, 0; @odd mov.u32 n, next; @!odd shr.u32 n, n, 1; } }\n"
         "  add.u32 %0, %0, 1; bra AGAIN;\n"
         "OUT: }"
-        : "=&r"(count)
+        : "=r"(count)
         : "r"(n));
     return count;
 }
