@@ -46,9 +46,7 @@ def _pairs(kind: str) -> Sequence[Trial]:
 
 @cache
 def _selections(kind: str, selector: str) -> Sequence[Trial]:
-    if selector == "f32":
-        selectors = float_trials.table(F32, 1, float_trials.binades)
-    else:
-        selectors = integer_trials.singles(32)
+    is_float = selector == "f32"
+    selectors = float_trials.table(F32, 1, float_trials.binades) if is_float else integer_trials.singles(32)
     # Backwards, so that the edge selectors choose between random values, which differ.
     return [(*pair, *c) for pair, c in zip(reversed(_pairs(kind)), selectors, strict=False)]

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 
@@ -31,11 +32,21 @@ def _in_register(kind: str, width: int) -> str:
 
 @generates("convert")
 def generate(rows: Sequence[census.Row]) -> Iterator[Probe]:
-    for row in rows:
+    for row in (*rows, *_widened(rows)):
         signature = describe(row)
         values = [value for (value,) in _trials(row, signature)]
         columns = (values, scalar.rotated(values), values[::-1])[: len(signature.sources)]
         yield scalar.probe(row, signature, list(zip(*columns, strict=True)))
+
+
+def _widened(rows: Sequence[census.Row]) -> list[census.Row]:
+    """Between integers, the result's sign may show only in how a wider register is filled."""
+    first = rows[0]
+    if first.opcode != "cvt" or any(kind[0] not in "us" for kind in scalar.types(first)):
+        return []
+    if any(scalar.register_widths(row.example)[0] == 64 for row in rows):
+        return []
+    return [replace(first, example=first.example.replace(scalar.operands(first.example)[0], "%d0", 1))]
 
 
 def _trials(row: census.Row, signature: Signature) -> Sequence[Trial]:

@@ -30,14 +30,6 @@ _CELLS: dict[str, Size] = {
     "a2d": (5, 3, 2),
 }
 _LOADS = 32
-# A fault costs a process, so one form stands for each way of leaving the surface.
-_TRAPS: dict[str, Cell] = {
-    "suld.b.1d.b32.trap": (13, 0, 0),
-    "suld.b.a2d.b32.trap": (0, 0, 2),
-    "sust.b.2d.b32.trap": (0, 4, 0),
-    "sust.p.1d.b32.trap": (-1, 0, 0),
-    "sured.b.add.3d.u32.trap": (0, 0, 2),
-}
 
 
 @dataclass(frozen=True)
@@ -76,8 +68,9 @@ def surface(rows: Sequence[census.Row]) -> Iterator[Probe]:
         surfaces = _surfaces(access)
         for label, each in surfaces.items():
             yield build(access, label, each, None)
-        if row.form in _TRAPS:
-            yield build(access, "out of range", next(iter(surfaces.values())), _TRAPS[row.form])
+        if access.policy == "trap":  # Nothing in range tells it from .clamp or .zero.
+            first = next(iter(surfaces.values()))
+            yield build(access, "out of range", first, _just_outside(access, access.cells(first)))
 
 
 def _surfaces(access: _Access) -> dict[str, Image]:
@@ -188,6 +181,13 @@ def _anywhere(random: Random, access: _Access, limits: Size) -> Cell:
         axis = random.choice([axis for axis, limit in enumerate(limits) if limit > 1])
         cell[axis] = _beyond(random, access, limits, axis, below=bool(random.getrandbits(1)))
     return cell[0], cell[1], cell[2]
+
+
+def _just_outside(access: _Access, limits: Size) -> Cell:
+    """A launch can trap only once, so the forms share out the ways of leaving a surface."""
+    width, height, depth = limits
+    exits = [(-1, 0, 0), (width, 0, 0), *[(0, height, 0)] * (height > 1), *[(0, 0, depth)] * (depth > 1)]
+    return seeded("trap", access.row.example).choice(exits)
 
 
 def _apart(random: Random, access: _Access, limits: Size) -> list[Cell]:

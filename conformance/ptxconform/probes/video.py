@@ -47,21 +47,21 @@ def video(rows: Sequence[census.Row]) -> Iterator[Probe]:
 
 
 def _further_shapes(row: census.Row) -> Iterator[str]:
-    """The census samples selectors. These are the shapes in which they meet .sat, or differing types."""
+    """The census samples selectors. These are the shapes in which a source's type or .sat comes to matter."""
     words = row.form.split(".")
     *_, atype, btype = (word for word in words if word in ("u32", "s32"))
     if row.family == "video-simd":
         if atype != btype and ("add" in words or "sat" in words):
             two_way = row.opcode.endswith("2")
             yield "%r0.h1, %r1.h21, %r2.h03, %r3" if two_way else "%r0.b310, %r1.b5072, %r2.b2714, %r3"
-    elif row.opcode == "vmad":
-        if "sat" in words:
-            yield "%r0, %r1.h1, %r2.b2, %r3"
-    elif words[-1] not in ("add", "min", "max"):
-        if "sat" in words:
-            yield from ("%r0.b1, %r1.b2, %r2.b0, %r3", "%r0.h0, %r1.h1, %r2.h0, %r3", "%r0.h1, %r1, %r2, %r3")
-        elif atype != btype:
-            yield "%r0, %r1.b3, %r2.h0"
+    elif row.opcode == "vmad" or words[-1] in ("add", "min", "max"):
+        yield "%r0, %r1.h1, %r2.b2, %r3"
+    elif "sat" in words:
+        yield from ("%r0.b1, %r1.b2, %r2.b0, %r3", "%r0.h0, %r1.h1, %r2.h0, %r3", "%r0.h1, %r1, %r2, %r3")
+    else:
+        yield "%r0, %r1.b3, %r2.h0"
+        if row.opcode != "vset":
+            yield "%r0.h0, %r1, %r2, %r3"
 
 
 def _operands(opcode: str) -> Columns:

@@ -18,6 +18,7 @@ def memory(rows: Sequence[Row]) -> Iterator[Probe]:
         yield from progress.ordered_access(first)
     elif first.opcode == "st":
         yield from map(transfers.store, rows)
+        yield from (transfers.store(row, "by-register") for row in transfers.by_register(rows))
         yield from progress.ordered_access(first)
     elif first.opcode == "cp.async":
         yield from map(copies.copy, rows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ptxconform.census import Row
-from ptxconform.model.probe import Probe
+from ptxconform.model.probe import Observation, Probe
 from ptxconform.model.table import Field
 from ptxconform.probes.cells import OFFSET, Cell, add_offset, space_of, windows_of
 from ptxconform.probes.recipe import (
@@ -18,6 +18,8 @@ from ptxconform.probes.recipe import (
     operands,
     passed_over,
     variant,
+    word_columns,
+    words,
 )
 
 _CELL = 16
@@ -145,18 +147,36 @@ def further_loads(rows: Sequence[Row]) -> Iterator[Probe]:
     """What no census row shows: extension in every space, the constant window and a wrapping address."""
     row = rows[0]
     *modifiers, kind = row.form.split(".")
-    if kind in ("s16", "u16", "b16", "s32", "u32", "b32"):
-        narrow, wide = ("%h", "%r") if kind.endswith("16") else ("%r", "%d")
+    if kind[1:] in ("16", "32"):
+        narrow, wide = ("%h", "%r") if kind[1:] == "16" else ("%f" if kind == "f32" else "%r", "%d")
         widened = variant(row, narrow, wide)
         if widened not in rows:
             yield load(widened, "widened")
+    yield from (load(each, "by-register") for each in by_register(rows))
     if modifiers in (["ld"], ["ld", "v2"], ["ld", "v4"]):
         yield load(row, "constant-window", through="const")
     if row.form == "ld.shared.b32":
         yield load(variant(row, "[%a1]", "[%a1+65536]"), "wrapping")
+    if row.form == "ld.global.u32":
+        yield _misaligned(row)
 
 
-def store(row: Row) -> Probe:
+def by_register(rows: Sequence[Row]) -> list[Row]:
+    """A generic access to a local variable's name is right too, so only an address in a register tells."""
+    changed = variant(rows[0], "[lvar]", "[%a0]")
+    return [] if changed in rows else [changed]
+
+
+def _misaligned(row: Row) -> Probe:
+    """The manual requires alignment, and cuda.h documents CUDA_ERROR_MISALIGNED_ADDRESS for its lack."""
+    body = ["mov.u64 %a0, %in;", add_offset("%a0"), row.example, "st.global.u32 [out.d], %r0;"]
+    inputs = word_columns(a=noise("a", WARP), offset=(2 * (lane == 13) for lane in range(WARP)))
+    return Recipe(body, inputs, words("d"), "unchanged", "misaligned", observation=Observation.TRAPS).probe(
+        row
+    )
+
+
+def store(row: Row, label: str = "") -> Probe:
     access = _Access.of(row)
     cell = Cell(windows_of(row.form), _CELL, WARP, written=True)
     value, width = access.field("a"), min(access.width, 64)
@@ -174,6 +194,7 @@ def store(row: Row) -> Probe:
         {_MEMORY: _CONTENTS, OFFSET: access.offsets(), value: values, **cell.window_column(_ROWS)},
         [_MEMORY],
         "store",
+        label,
         block=WARP,
     )
     if space_of(row.form) == "param":

@@ -10,6 +10,11 @@ from ptxconform.probes.recipe import WARP, Columns, Recipe, noise, word_columns
 from ptxconform.probes.sync.meeting import Role, cast, meeting, opening, read, write
 
 _FIRST, _SECOND, _BYSTANDER = Role.LATE_FIRST, Role.LATE_SECOND, Role.BYSTANDER
+_LONE_BARRIER = "shr.u32 %r8, %thread, 5;\nadd.u32 %r8, %r8, 8;\nbar.sync %r8, 32;"
+"""Holds back a late warp on a target that lets every warp run until it comes to some barrier.
+
+There a mere arrival would otherwise pass for a wait.
+"""
 
 
 def probes(row: Row) -> Iterator[Probe]:
@@ -69,7 +74,8 @@ def _wait(row: Row, roles: Sequence[Role], barriers: list[int], two_statements: 
             """
             for turn in range(2)
         ]
-    return meeting(roles, inputs, setup, meets, outputs=outputs, two_statements=two_statements)
+    delay = _LONE_BARRIER if "%r2" in row.example and not two_statements else ""
+    return meeting(roles, inputs, setup, meets, outputs=outputs, two_statements=two_statements, delay=delay)
 
 
 def _votes(threads: int) -> Columns:

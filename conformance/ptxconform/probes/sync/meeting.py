@@ -65,8 +65,12 @@ def meeting(
     *,
     outputs: Sequence[Field] = (),
     two_statements: bool = False,
+    delay: str = "",
 ) -> Recipe:
-    """`meets` holds the barrier of each turn. With `two_statements` the detour has a copy of its own."""
+    """`meets` holds the barrier of each turn. With `two_statements` the detour has a copy of its own.
+
+    The detour begins with `delay`.
+    """
     body, detours = [opening(len(roles)), setup], []
     if Role.EXITS in roles:
         body += [f"setp.eq.u32 %p2, %r7, {Role.EXITS};", "@%p2 exit;"]
@@ -76,7 +80,13 @@ def meeting(
         rejoin = f"REJOIN{turn}:"
         body += [f"setp.eq.u32 %p2, %r7, {turn + 1};", f"@%p2 bra DETOUR{turn};", write(turn)]
         body += [meet, rejoin, read(turn)] if two_statements else [rejoin, meet, read(turn)]
-        detours += [f"DETOUR{turn}:", write(turn), meet if two_statements else "", f"bra REJOIN{turn};"]
+        detours += [
+            f"DETOUR{turn}:",
+            delay,
+            write(turn),
+            meet if two_statements else "",
+            f"bra REJOIN{turn};",
+        ]
     if Role.BYSTANDER in roles:
         # They wait at another barrier and read afterwards, so they must neither be counted nor let go early.
         body += ["END:", "barrier.sync 15;" if two_statements else "bar.sync 15;"]
