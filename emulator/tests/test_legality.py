@@ -55,3 +55,17 @@ def test_forms_of_newer_targets_name_the_target():
     assert [
         (miss.example, why) for miss in newer if "needs sm_" not in (why := refusal(miss.example))[1]
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("example", "reason"),
+    [
+        ("ld.u32 %r0, [cvar];", "cvar is in .const"),
+        ("ld.param::func.u32 %r0, [kparam];", "kparam is not in .param::func"),
+        ("ld.param::func.u32 %r0, [%a0];", "needs the name"),
+        ("{ .param .b8 res[32]; ld.param::entry.u32 %r0, [res]; }", "res is not in .param::entry"),
+        ("{ .param .b8 arg[32]; st.local.u32 [arg], %r0; }", "arg is in .param"),
+    ],
+)
+def test_a_variable_is_reached_only_through_its_own_space(example, reason):
+    assert reason in refusal(example)[1]

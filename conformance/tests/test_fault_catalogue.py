@@ -1,0 +1,43 @@
+"""Every fault of the catalogue is caught by the stored vectors, in every form that it spoils."""
+
+import re
+
+import pytest
+
+import machine_faults
+import scalar_faults
+import stored
+from planting import InProcessEmulator, planted
+from ptxconform import census
+from ptxconform.examiner import Examiner
+from ptxconform.packs.goldens import Goldens
+from ptxconform.results import Verdict
+
+FAULTS = scalar_faults.FAULTS + machine_faults.FAULTS
+
+
+def examine(forms, fault):
+    """Only a fault that the manual permits is judged strictly."""
+    examiner = Examiner(InProcessEmulator(), strict=fault.verdict is Verdict.ALLOWED)
+    goldens = Goldens([stored.pack()])
+    return [examiner.examine(goldens.headings[form], goldens.of(form)) for form in forms]
+
+
+def test_the_catalogue_is_large_and_repeats_no_name():
+    assert len({fault.name for fault in FAULTS}) == len(FAULTS)
+    assert sum(fault.verdict is not Verdict.ALLOWED for fault in FAULTS) >= 55
+
+
+@stored.sample_or_all(1)
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+def test_the_fault_is_caught(fault, pick):
+    forms = pick(filter(re.compile(fault.forms).fullmatch, census.forms()))
+    assert forms
+    with planted(fault):
+        spoiled = examine(forms, fault)
+    # A fault that raised an exception of its own would pass for a crash of the emulator.
+    assert [each.message for each in spoiled if "Traceback" in each.message] == []
+    assert {
+        each.form: each.verdict for each in spoiled if not each.failed or each.verdict != fault.verdict
+    } == {}
+    assert [each.form for each in examine(forms, fault) if each.failed] == []

@@ -1,0 +1,155 @@
+"""The stored pack is complete, legal, current and small, and a recording of it would settle its questions."""
+
+import re
+import sys
+from collections import defaultdict
+from functools import cache, lru_cache
+from itertools import combinations
+
+import stored
+from ptxconform import census, oracle
+from ptxconform.census import ptxas
+from ptxconform.compute import vectors_of
+from ptxconform.model import answers
+from ptxconform.model.answers import Certainty
+from ptxconform.packs import records
+
+KERNEL = ".visible .entry k("
+KERNELS_A_MODULE = 200
+
+
+@cache
+def survey():
+    """One pass over the pack: each form's instructions and modules, and the rivals that some input separates."""
+    texts, separated = defaultdict(list), defaultdict(dict)
+    for form in stored.pack().headings:
+        for vector in stored.pack().vectors(form):
+            texts[form].append((vector.probe.instruction, vector.probe.ptx))
+            for leeway in vector.answers.leeways:
+                if leeway.terms.certainty is Certainty.UNSETTLED:
+                    pairs = separated[leeway.terms.reason]
+                    for (first, ours), (second, theirs) in combinations(rivals(leeway), 2):
+                        pairs[first, second] = pairs.get((first, second)) or (ours != theirs).any()
+    return texts, separated
+
+
+def rivals(leeway):
+    """Bounds are no rules. Nor is the manual's answer where it follows two others: one of them may equal it."""
+    columns = zip(leeway.terms.columns, leeway.values, strict=True)
+    named = [(name, values) for name, values in columns if name not in ("low", "high")]
+    return named[:2] + [(name, values) for name, values in named[2:] if name != "manual"]
+
+
+@lru_cache(maxsize=2)
+def register_widths(ptx):
+    return {
+        name: type.lstrip("busf")
+        for type, names in re.findall(r"\.reg \.(\w+) ([^;()]+);", ptx)
+        for name in re.findall(r"%[a-z_]+(?:\d+\b(?!<))?", names)
+    }
+
+
+def shape(statement, ptx):
+    """Registers become their widths, except in an address. Constants, selectors and negations stay."""
+    widths = register_widths(ptx)
+
+    def width(match):
+        return f"<{widths.get(match[0]) or widths.get(match[0].rstrip('0123456789'), match[0])}>"
+
+    statement = re.sub(r"\b(tref|sref|picture)\b", "reference", statement)
+    statement = re.sub(r"\[.*?\]", lambda address: re.sub(r"%\w+", "_", address[0]), statement)
+    return re.sub(r"\s", "", re.sub(r"%\w+", width, statement))
+
+
+def batches(modules):
+    """Joins modules that begin alike. Gives each batch's head and its kernels, which have new names."""
+    groups = defaultdict(dict)
+    for ptx in modules:
+        head, kernel = re.sub(r"\A//.*\n", "", ptx).split(KERNEL)
+        groups[head][kernel] = None
+    for head, kernels in groups.items():
+        kernels = list(kernels)
+        for start in range(0, len(kernels), KERNELS_A_MODULE):
+            chosen = enumerate(kernels[start : start + KERNELS_A_MODULE])
+            yield head, [KERNEL.replace("k(", f"k{number or ''}(") + kernel for number, kernel in chosen]
+
+
+def modules():
+    return [ptx for texts in survey()[0].values() for _, ptx in texts]
+
+
+def test_the_pack_holds_the_forms_of_the_census():
+    assert list(stored.pack().headings) == list(census.forms())
+
+
+def test_the_pack_is_within_15_megabytes():
+    assert 0 < sum(file.stat().st_size for file in stored.FOLDER.iterdir()) <= 15e6
+
+
+def test_every_row_has_a_probe_of_its_shape():
+    wrapper, texts, lacking = census.wrap()[0], survey()[0], []
+    for form, rows in census.forms().items():
+        probed = {shape(statement, ptx) for statement, ptx in texts[form] if statement in ptx}
+        probed |= {
+            re.sub(r"\+\d+\]", "]", each) for each in probed
+        }  # An address may have a displacement too.
+        for row in rows:
+            # The example of a call's argument or result is a block, with the access among its statements.
+            within = re.search(rf"{re.escape(form)} [^;]*;", row.example)
+            if not probed & {shape(each, wrapper) for each in (row.example, within[0] if within else "")}:
+                lacking.append(row.example)
+    assert lacking == []
+
+
+@stored.sample_or_all(100)
+def test_ptxas_accepts_every_probe(pick):
+    said = [ptxas.complaints(head + "".join(kernels)) for head, kernels in batches(pick(modules()))]
+    assert said
+    assert list(filter(None, said)) == []
+
+
+@stored.sample_or_all(100)
+def test_no_probe_asks_for_a_newer_version_than_it_needs(pick):
+    checked, needless = 0, []
+    for head, kernels in batches(pick(ptx for ptx in modules() if ".version 7.1\n" not in ptx)):
+        version = head.split()[1]
+        said = ptxas.complaints(head.replace(version, stored.VERSION_BEFORE[version], 1) + "".join(kernels))
+        refused_lines, end = set(map(int, re.findall(r"line (\d+); error", said))), head.count("\n")
+        for kernel in kernels:
+            start, end, checked = end, end + kernel.count("\n"), checked + 1
+            if refused_lines.isdisjoint(range(start + 1, end + 1)):
+                needless.append(head + kernel)
+    assert checked
+    assert needless == []
+
+
+@stored.sample_or_all(150)
+def test_the_pack_is_what_the_generator_and_the_oracle_give_now(pick, monkeypatch):
+    """A question whose rivals agree on every input leaves no trace in the pack, so it is sought here."""
+    asked, unsettled = set(), answers.unsettled
+
+    def noting(question, *others, **keywords):
+        asked.add(question)
+        return unsettled(question, *others, **keywords)
+
+    oracle.answers.get("no family, which imports them all")
+    for name, module in list(sys.modules.items()):
+        if name.startswith(oracle.__name__) and hasattr(module, "unsettled"):
+            monkeypatch.setattr(module, "unsettled", noting)
+
+    def content(vectors):
+        return [records.encode(vector, store=bytes) for vector in vectors]
+
+    forms = pick(census.forms())
+    stale = [form for form in forms if content(vectors_of(form)) != content(stored.pack().vectors(form))]
+    assert stale == [], "run `ptxconform compute --out vectors/computed`"
+    assert asked
+    assert asked - survey()[1].keys() == set()
+
+
+def test_some_input_separates_every_two_rivals_of_an_open_question():
+    questions = survey()[1]
+    assert questions
+    assert all(questions.values())
+    alike = [(question, pair) for question, pairs in questions.items() for pair in pairs if not pairs[pair]]
+    assert alike == []
