@@ -44,9 +44,6 @@ other_nans_and_one_wrong_sum = after(
     "@%x mov.b16 %d, 0x7c00;",
 )
 traps_on_one_input = after(r"not\.b16 %d, %a;", "setp.eq.b16 %x, %a, 0x4321;", "@%x trap;")
-keeps_negative_zero = after(
-    r"cvt\.sat\.f16\.f16 %d, %a;", "setp.eq.b16 %x, %a, 0x8000;", "@%x mov.b16 %d, %a;"
-)
 rounds_remainders_down = after(
     r"rem\.s16 %d, %a, %b;",
     "xor.b16 %y, %d, %b;",

@@ -112,7 +112,8 @@ def test_a_fault_that_needs_two_instructions_is_shrunk_and_replayed(fuzz, capsys
     assert case["input"] in module.read_text()
     assert ptxas.complaints(module.read_text()) == ""
     replay = shlex.split(printed.partition("replay: ptxconform ")[2].splitlines()[0])
-    assert command(capsys, *replay)[0] == 1
+    status, printed = command(capsys, *replay)
+    assert (status, "1 of 1 inputs fail" in printed, ".version" in printed) == (1, True, False)
     assert command(capsys, "run", "--vectors", cases)[0] == 0
 
 

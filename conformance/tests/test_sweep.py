@@ -146,6 +146,7 @@ def test_a_fault_in_the_kernels_frame_is_not_charged_to_the_form(sweep):
     assert (status, json.loads(printed)["forms"][0]["verdict"]) == (1, "blocked")
 
 
+@pytest.mark.slow
 def test_a_recording_holds_digests_that_later_sweeps_use(sweep, tmp_path):
     pack = tmp_path / "pack"
     status, printed = stand_in.ptxconform("record", "neg.f16", "--sweep", "--out", pack, "-j1")
@@ -159,6 +160,7 @@ def test_a_recording_holds_digests_that_later_sweeps_use(sweep, tmp_path):
     assert "from emulator, whose digest of this chunk equals that in" in printed
 
 
+@pytest.mark.slow
 def test_digests_that_nothing_reproduces_or_that_are_damaged(sweep, tmp_path):
     subject, chunk = sweep_of("not.b32"), range(1024)
     entry = recorded.entry(subject, {chunk: total(subject.digests(Emulator().run, chunk)) + 1})
@@ -173,6 +175,16 @@ def test_digests_that_nothing_reproduces_or_that_are_damaged(sweep, tmp_path):
         assert (outcome[0], text in outcome[1]) == (status, True)
 
 
+@pytest.mark.slow
+def test_a_differing_digest_of_an_approximation_is_neither_passed_nor_failed(sweep, tmp_path):
+    entry = recorded.entry(sweep_of("ex2.approx.f32"), {range(0x3F000000, 0x3F000400): np.ones(2, np.uint64)})
+    stored = recorded.attachment({"ex2.approx.f32": entry})
+    write_pack(tmp_path / "pack", COMPUTED, [], {recorded.ATTACHMENT: stored})
+    status, printed = sweep("ex2.approx.f32", "--vectors", tmp_path / "pack")
+    assert (status, "the rest were not examined" in printed) == (2, True)
+
+
+@pytest.mark.slow
 def test_a_killed_sweep_resumes(sweep, tmp_path, monkeypatch):
     log = tmp_path / "launches"
     monkeypatch.setenv("LAUNCH_LOG", str(log))

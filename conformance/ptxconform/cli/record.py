@@ -19,6 +19,9 @@ def command(
     missing: Annotated[
         bool, typer.Option("--missing", help="Only probes that no recording of this architecture holds.")
     ] = False,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Also store the digests of each form's sweep.")
+    ] = False,
     target: Annotated[
         str, typer.Option("--target", metavar="TARGET", help="cuda[:N] or libcuda:PATH.")
     ] = "cuda",
@@ -58,7 +61,7 @@ def command(
         say(f"Recording cuda:{device.ordinal}, {device.name} ({device.reported}; {device.driver_version})")
         if device.doubts:
             say((f"The pack will be labelled emulated: {'; '.join(device.doubts)}.", "yellow"))
-        outcome = recorder.record(forms, math.inf if stop_after is None else stop_after)
+        outcome = recorder.record(forms, math.inf if stop_after is None else stop_after, sweep)
     summary.show(outcome, card.provenance, limit)
     if outcome.stopped:
         raise SuiteError(f"the recording stopped early: {outcome.stopped}\nAdd --missing to record the rest.")

@@ -127,7 +127,11 @@ class Program:
         widths |= {name: width for name, width in _SCRATCH.items() if name in used}
         body = [*registers.declarations(widths), *find_row(inputs, outputs), *work]
         title = ", ".join(step.shape.row.form for step in self.steps)
-        ptx = module(title, max((step.shape.row.version for step in self.steps), key=float), body)
+        ptx = module(
+            title,
+            max((step.shape.row.version for step in self.steps), key=float),
+            body,
+        )
         given = table(inputs, self.values)
         return Probe(
             title, last.form, last.family, last.opcode, "", ptx, given, outputs, (1, 1, 1), (self.rows, 1, 1)

@@ -44,7 +44,8 @@ def details(trial: Trial, pair: Pair) -> list[str]:
             "actual": actual,
         }
         lines += [f"{label:<9}{line}" for label, group in groups.items() for line in group]
-    lines += trial.message.splitlines()[:1] + trial.message.splitlines()[1:][-_MESSAGE_LINES:]
+    said = [line for line in trial.message.splitlines() if line.strip()]
+    lines += said[:1] + said[1:][-_MESSAGE_LINES:]
     return [*lines, f"expected output: {origin(trial, pair)}"]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptxconform import census
+from ptxconform.canaries import without_comments
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.model.probe import Probe
@@ -50,6 +51,8 @@ class Cases:
         if not isinstance(case, dict):
             raise TypeError("it is not a JSON object")
         name, ptx = text(case["name"]), text(case["ptx"])
+        if not name.strip():
+            raise ValueError("its name is empty, and must start with a form")
         form, *_ = name.split()
         if form not in self.headings:
             self.headings[form] = _heading(form)
@@ -61,7 +64,7 @@ class Cases:
         threads = math.prod(grid + block)
         rows = threads if len(wanted) % threads == 0 else 1
         inputs, expected = _words("input", given, rows), _words("output", wanted, rows)
-        statement = re.search(rf"(?<![\w.]){re.escape(form)}\s[^;]*;", ptx)
+        statement = re.search(rf"(?<![\w.]){re.escape(form)}\s[^;]*;", without_comments(ptx))
         probe = Probe(
             name,
             form,
@@ -89,7 +92,7 @@ class Cases:
 
 def _read(path: Path) -> bytes:
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = bytearray()
             while len(data) <= MAX_BYTES and (chunk := file.read(1 << 20)):
                 data += chunk

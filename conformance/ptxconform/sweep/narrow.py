@@ -27,7 +27,7 @@ _RUNS_A_PROBE = 64
 class Outcome:
     finding: Finding
     unexamined: bool = False
-    """So many results differed in allowed ways that the rest of the chunk was passed over."""
+    """The differences that were examined are allowed, but there are others."""
     first: int | None = None
     """The number of the first failing input."""
 
@@ -73,14 +73,17 @@ class Comparison:
         return replace(outcome, finding=replace(outcome.finding, evidence=evidence, origin=origin))
 
     def _without_stand_in(self, recorded: Recorded) -> Outcome:
+        """Where the manual allows more than other NaNs, a differing digest alone proves no fault."""
         sample = _numbers(self._chunk[:: len(self._chunk) // self._limit | 1])
         if (outcome := self._examine(sample, None)).finding.failed:
             message = f"the digest differs, and in a sample of its chunk {outcome.finding.message}"
             return replace(outcome, finding=replace(outcome.finding, message=message))
+        leeways = oracle.solve(self._sweep.probe(sample)).leeways
+        if not self._pair.settings.strict and not all(leeway.terms.any_nan for leeway in leeways):
+            return replace(self._outcome(Verdict.ALLOWED), unexamined=True)
         message = (
             f"the digest of inputs {_span(self._chunk)} differs from that in {recorded.pack.name}\n"
-            "No live target reproduces that digest, so the difference may be one that the manual allows.\n"
-            "Use --against with the card to find the input."
+            "The emulator does not reproduce that digest. Use --against with the card to find the input."
         )
         return self._outcome(Verdict.WRONG, message, failed=True)
 

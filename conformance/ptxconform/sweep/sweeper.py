@@ -121,7 +121,7 @@ class Sweeper:
             finding, first = stop[1].finding, stop[1].first
             inputs = stop[0] if first is None else range(first, first + 1)
         else:
-            finding = _summary(plan, [outcome for _, outcome in outcomes], self._scope.limit)
+            finding = _summary(plan, [outcome for _, outcome in outcomes])
         evidence = plan.recorded.pack.provenance.evidence if plan.recorded else "computed"
         if against := self._settings.against:
             evidence = f"compared with {against}"
@@ -162,14 +162,14 @@ def _passed(outcome: Outcome) -> bool:
     return outcome.finding.verdict in _PASSES and not outcome.finding.failed
 
 
-def _summary(plan: Plan, outcomes: list[Outcome], limit: int) -> Finding:
+def _summary(plan: Plan, outcomes: list[Outcome]) -> Finding:
     """For a form in which nothing failed."""
     form, inputs, count = plan.sweep.row.form, plan.sweep.inputs, sum(map(len, plan.chunks))
     if plan.obstacle:
         return Finding(form, Verdict.NOT_TESTABLE, message=plan.obstacle)
     if unexamined := sum(outcome.unexamined for outcome in outcomes):
         message = (
-            f"in {unexamined:,} of {len(outcomes):,} chunks, the first {limit:,} differences are allowed "
+            f"in {unexamined:,} of {len(outcomes):,} chunks, the differences that were examined are allowed, "
             "and the rest were not examined; see --examine"
         )
         return Finding(form, Verdict.NOT_TESTABLE, message=message)
