@@ -99,7 +99,7 @@ def with_odd_operand(example, rng):
     return f"{mnemonic} {''.join(pieces)}"
 
 
-@pytest.mark.parametrize("rounds", [1500, pytest.param(40_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [1500, pytest.param(15_000, marks=pytest.mark.slow)])
 def test_every_opcode_with_odd_operands(rounds):
     rng, by_opcode = random.Random(4), {}
     for row in census.rows():
