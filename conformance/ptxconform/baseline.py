@@ -20,8 +20,8 @@ MAX_BYTES = 8 << 20
 
 _HEADER = re.compile(r"\s*#\s*ptxconform-baseline\s+([0-9]{1,9})\b")
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_PATTERN = re.compile(r"[\w.:%*?\[\]!-]{1,200}", re.ASCII)
-_NOT_LITERAL = re.compile(r"[^\w.:%-]", re.ASCII)
+_PATTERN = re.compile(r"[\w.:%*?\[\]!-]{1,200}")
+_NOT_LITERAL = re.compile(r"[^\w.:%-]")
 _FAILING = [verdict for verdict in Verdict if verdict not in (Verdict.EXACT, Verdict.NOT_TESTABLE)]
 
 

@@ -64,7 +64,8 @@ class Blame:
             vectors = self._vectors_of(support)
             plain = [vector for vector in vectors if vector.probe.name == support]
             self._supports[support] = [
-                (canaries.mnemonics(vector.probe.ptx), self._attempt(vector)) for vector in plain or vectors
+                (canaries.mnemonics(vector.probe.ptx) - {"ret"}, self._attempt(vector))
+                for vector in plain or vectors
             ]
         # A probe that relies on the form in its turn cannot tell which of the two is at fault.
         return [each for used, each in self._supports[support] if probe.form not in used]

@@ -13,7 +13,7 @@ from ptxconform.probes.kernel import find_row, module, seeded
 _MNEMONIC = re.compile(r"(?:^|[;{}]|:\s)\s*(?:@!?\S+\s+)?([a-z][\w.]*(?:::[\w.]+)*)(?=[\s;{])", re.MULTILINE)
 _COMMENT = re.compile(r"//.*")
 _ROWS, _BLOCK = 64, 32
-_MANY_ROWS, _WIDE_BLOCK, _WIDE_ROW_WORDS = 2304, 256, 8
+_MANY_ROWS, _WIDE_BLOCK = 65 * 256, 256
 # Each does without the other, so that the one at fault is known.
 _PREDICATE_MOVES = {
     "setp.ne.b32": ["setp.ne.b32 %p, %v, 0;", "mov.u32 %v, 0;", "@%p mov.u32 %v, 1;"],
@@ -55,12 +55,10 @@ def relied_on(probe: Probe) -> list[Vector]:
 @cache
 def _far_rows() -> Vector:
     """Offsets beyond 16 bits, in many blocks: the first canary is too small to show a narrow product."""
-    layout = Layout.of([Field("v", "b32", _WIDE_ROW_WORDS)])
-    body = [".reg .b32 %v;"]
-    for offset in range(0, layout.stride, 4):
-        body += [f"ld.global.b32 %v, [%in+{offset}];", f"st.global.b32 [%out+{offset}], %v;"]
+    layout = Layout.of([Field("v", "b32")])
+    body = [".reg .b32 %v;", "ld.global.b32 %v, [%in];", "st.global.b32 [%out], %v;"]
     name = "mad.lo.u32, mul.wide.u32 and add.s64 for the address of its row"
-    return _vector(name, Table.of(layout, {"v": range(_MANY_ROWS * _WIDE_ROW_WORDS)}), body, _WIDE_BLOCK)
+    return _vector(name, Table.of(layout, {"v": range(_MANY_ROWS)}), body, _WIDE_BLOCK)
 
 
 @cache

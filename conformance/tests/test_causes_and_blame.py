@@ -76,6 +76,11 @@ def test_planted_faults_are_named(run):
             {"div.s64": "crashed", "*.ftz.*": "unsupported"},
             ["`div.s64` crashes", "`.ftz` is missing in 6 f32 forms of `div`"],
         ),
+        (
+            "ld",
+            {"ld.const.?32": "crashed", "ld.[sf]32": "blocked"},
+            ["`.const` crashes in 4 forms of `ld`", "The code around the instruction blocks 2 forms of `ld`"],
+        ),
         ("not", {}, []),
     ],
 )

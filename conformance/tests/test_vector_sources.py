@@ -121,7 +121,7 @@ def cases_in(tmp_path, text, name="cases.jsonl"):
     return cases.Cases(tmp_path / name)
 
 
-@pytest.mark.parametrize("name", ["c.jsonl", "c.jsonl.gz"])
+@pytest.mark.parametrize("name", ["c.jsonl", "c.jsonl.gz", "C.JSONL"])
 @pytest.mark.parametrize("template", ["{0}\n{0}\n", "\ufeff{0}\r\n\r\n\t{0}", "{0}\n{0}\n\0"])
 def test_cases_as_people_save_them(tmp_path, template, name):
     cases_in(tmp_path, template.format(case()), name)

@@ -38,7 +38,7 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
         )
     sources: dict[str, Source] = {}
     for path in paths:
-        source: Source = cases.Cases(path) if path.name.endswith(cases.SUFFIXES) else Pack(path)
+        source: Source = cases.Cases(path) if path.name.lower().endswith(cases.SUFFIXES) else Pack(path)
         if source.provenance.kind is Kind.EMULATED and path not in named:
             raise SuiteError(
                 f"{path} was recorded from an emulator and is refused as a golden: "
@@ -58,7 +58,9 @@ def _find(place: Path) -> Iterator[Path]:
             return
         for entry in sorted(place.iterdir()):
             if not entry.name.startswith(".") and (
-                _is_pack_folder(entry) if entry.is_dir() else entry.name.endswith((".zip", *cases.SUFFIXES))
+                _is_pack_folder(entry)
+                if entry.is_dir()
+                else entry.name.lower().endswith((".zip", *cases.SUFFIXES))
             ):
                 yield entry
     except OSError as error:

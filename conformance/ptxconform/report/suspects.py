@@ -31,14 +31,15 @@ class Suspects:
             for form in results.forms
             if form.passed or (form.failed and form.verdict is not Verdict.BLOCKED)
         }
+        self._failed = {form.form for form in results.failures}
         self._found: dict[str, Suspect] = {}
         self._outcomes: dict[tuple[str, str, str], Counter[Verdict | None]] = defaultdict(Counter)
-        self._votes: Counter[tuple[Verdict, str]] = Counter()
+        self._votes: Counter[tuple[Verdict, str, str]] = Counter()
         for form in self.judged.values():
             for word in {"", *_features(form.form)}:
                 self._outcomes[form.family, form.opcode, word][_fault(form)] += 1
             if _fault(form):
-                self._votes.update((form.verdict, word) for word in self.guilty_modifiers(form))
+                self._votes.update((form.verdict, form.opcode, word) for word in self.guilty_modifiers(form))
 
     def of(self, form: FormResult) -> Suspect:
         if form.form not in self._found:
@@ -62,10 +63,19 @@ class Suspects:
         if case := special_case(form):
             return suspect._replace(case=case.rpartition(",")[2])
         if guilty := self.guilty_modifiers(form):
-            word = max(guilty, key=lambda word: (word in ignored(form), self._votes[form.verdict, word]))
+            word = max(
+                guilty, key=lambda word: (word in ignored(form), self._votes[form.verdict, form.opcode, word])
+            )
             return _modifier(form, word)
         if alike := [each for each in self._plainer(form).values() if _fault(each) is form.verdict]:
             return self.of(max(alike, key=lambda each: symptom(each) == symptom(form)))
+        for word in mnemonic.words(form.form):
+            # The plainer form fails for a reason of its own, but the word is known to do this to others.
+            if (
+                self._votes[form.verdict, form.opcode, word]
+                and mnemonic.without(form.form, word) in self._failed
+            ):
+                return _modifier(form, word)
         if form.opcode == "cvt" and not missing:
             return suspect._replace(symptom=symptom(form), word=direction(form))
         if symptom(form):

@@ -92,14 +92,14 @@ function detailsOf(family) {
 const shown = (value) => `${value.name} = ${value.hex}${value.decoded && ` (${value.decoded})`}`;
 
 function examplesTable(finding) {
-  const headings = ["Row", "Operands", "Expected", "Actual"].map((text) => element("th", {}, text));
+  const headings = ["Row", "Operands", "Expected, then actual"].map((text) => element("th", {}, text));
   const rows = finding.examples.map((example) => {
     const remark = [example.ulps && `${number(example.ulps)} ulp away`, example.note].filter(Boolean).join("; ");
     return element("tr", {},
       element("td", {}, String(example.row)),
       element("td", {}, example.operands.map(shown).join("\n")),
-      element("td", {}, shown(example.expected)),
-      element("td", { className: "actual" }, shown(example.actual), element("small", {}, remark)));
+      element("td", {}, shown(example.expected),
+        element("div", { className: "actual" }, shown(example.actual)), element("small", {}, remark)));
   });
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows));
   return element("div", { className: `card scrolls ${slug(finding.verdict)}` }, table);
