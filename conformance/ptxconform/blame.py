@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ptxconform import canaries
-from ptxconform.model.probe import Observation, Probe
+from ptxconform.model.probe import Dimensions, Observation, Probe
 from ptxconform.packs.vector import Vector
 from ptxconform.results import Finding, Verdict
 from ptxconform.symptoms import ONLY_WHERE
@@ -20,12 +20,12 @@ class Blame:
     ) -> None:
         """`vectors_of` gives the probes of a supporting form that the target can be asked, if any."""
         self._attempt, self._vectors_of = attempt, vectors_of
-        self._controls: dict[str, Finding] = {}
+        self._controls: dict[tuple[str, Dimensions], Finding] = {}
         self._supports: dict[str, list[tuple[set[str], Finding]]] = {}
 
     def control(self, vector: Vector) -> Finding:
         """Thousands of probes share a few controls, so each is tried once."""
-        key = canaries.without_comments(vector.probe.ptx)
+        key = canaries.without_comments(vector.probe.ptx), vector.probe.grid
         if key not in self._controls:
             self._controls[key] = self._attempt(vector)
         return self._controls[key]

@@ -77,7 +77,7 @@ def test_each_misdeed_costs_one_form(tmp_path, capsys):
     }
     vectors = [
         *map(vector, expected),
-        vector("not.b32", around="refuses.b32 %a;"),
+        vector("not.b32", around="refuses.b16 %a;"),
         vector("aborts.trap", observation=Observation.TRAPS),
         vector("segfaults.trap", observation=Observation.TRAPS),
         vector("tex.b32", images=(Image("1d", "u8", 1, (1, 1, 1), (b"a",)),)),
