@@ -94,7 +94,8 @@ const shown = (value) => `${value.name} = ${value.hex}${value.decoded && ` (${va
 function examplesTable(finding) {
   const headings = ["Row", "Operands", "Expected, then actual"].map((text) => element("th", {}, text));
   const rows = finding.examples.map((example) => {
-    const remark = [example.ulps && `${number(example.ulps)} ulp away`, example.note].filter(Boolean).join("; ");
+    const near = example.ulps && Number.isSafeInteger(example.ulps);
+    const remark = [near && `${number(example.ulps)} ulp away`, example.note].filter(Boolean).join("; ");
     return element("tr", {},
       element("td", {}, String(example.row)),
       element("td", {}, example.operands.map(shown).join("\n")),
