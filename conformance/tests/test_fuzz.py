@@ -162,4 +162,4 @@ def test_what_cannot_be_fuzzed(fuzz, arguments, text):
 def test_a_missing_extra_gives_the_install_command(fuzz, monkeypatch):
     monkeypatch.setattr(ptxconform.cli.fuzz, "find_spec", lambda name: None)
     status, printed = fuzz()
-    assert (status, "pip install 'ptxconform[fuzz]'" in printed) == (2, True)
+    assert (status, "pip install hypothesis" in printed) == (2, True)

@@ -48,7 +48,7 @@ def command(
       ptxconform fuzz 'fma.*' 'cvt.*' --type f16 --against cuda --seconds 600 --seed 7
     """
     if find_spec("hypothesis") is None:
-        raise SuiteError("fuzzing needs Hypothesis: pip install 'ptxconform[fuzz]'")
+        raise SuiteError("fuzzing needs Hypothesis: pip install hypothesis")
     from rich.console import Console
 
     from ptxconform.fuzz import saving
