@@ -41,6 +41,10 @@ def generate(rows: Sequence[census.Row]) -> Iterator[Probe]:
     for row in rows:
         signature = describe(row)
         trials = _trials(row, [8 * source.size for source in signature.sources])
+        if row.opcode in ("div", "rem"):  # a target that dies on these should still be judged on the rest
+            by_zero = [trial for trial in trials if trial[1] == 0]
+            yield scalar.probe(row, replace(signature, label="by zero"), by_zero)
+            trials = [trial if trial[1] else (trial[0], 1) for trial in trials]
         yield scalar.probe(row, signature, trials)
         stem, _, kind = row.form.rpartition(".")
         if f"{stem}.cc.{kind}" in census.forms():
