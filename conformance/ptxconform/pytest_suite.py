@@ -9,12 +9,12 @@ from typing import Any
 import pytest
 
 from ptxconform import DEFAULT_TIMEOUT
-from ptxconform.baseline import Baseline
 from ptxconform.errors import SuiteError
+from ptxconform.model.results import Verdict
 from ptxconform.packs.vector import Heading
 from ptxconform.report.text import counted, failure, printable
-from ptxconform.results import Verdict
-from ptxconform.runner import Runner, Settings
+from ptxconform.running.baseline import Baseline
+from ptxconform.running.runner import Runner, Settings
 
 _NAME = "ptxconform"
 _LISTED = 10

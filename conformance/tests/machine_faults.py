@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from planting import Fault, function, meaning, misread, operands
-from ptxconform.results import Verdict
+from ptxconform.model.results import Verdict
 from ptxemu.isa import atomic, warp
 from ptxemu.machine import addressing, barriers, collectives, execute, fragments, sampling, scheduler
 from ptxemu.numeric import floats, tensor

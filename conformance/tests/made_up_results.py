@@ -2,7 +2,7 @@
 
 from ptxconform import census
 from ptxconform.model.probe import Observation
-from ptxconform.results import Example, Finding, FormResult, Results, Value, Verdict
+from ptxconform.model.results import Example, Finding, FormResult, Results, Value, Verdict
 from ptxconform.targets.base import Identity
 
 HOSTILE = (

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 
 from planting import InProcessEmulator
 from ptxconform import census
-from ptxconform.judge import judge
+from ptxconform.judging.judge import judge
 from ptxconform.targets.base import FaultError, UnsupportedError
 
 _TITLE_AND_VERSION = re.compile(r"\A(//.*\n)*\.version \S+")

@@ -15,7 +15,7 @@ from functools import partial
 from unittest import mock
 
 import ptxemu
-from ptxconform.results import Verdict
+from ptxconform.model.results import Verdict
 from ptxconform.targets.emulator import Emulator
 from ptxemu.isa import matching
 from ptxemu.isa.form import Form

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import ptxemu
 from planting import Fault, meaning, misread, missing, operands
-from ptxconform.results import Verdict
+from ptxconform.model.results import Verdict
 from ptxemu.isa.floating import elementwise
 from ptxemu.numeric import floats, integers
 from ptxemu.numeric.formats import F16, F32, FORMATS

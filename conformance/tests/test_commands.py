@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from ptxconform import operands
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import or_manual, unsettled
+from ptxconform.model.results import Results
 from ptxconform.model.table import Field
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.writer import write_pack
-from ptxconform.results import Results
+from ptxconform.running import operands
 from tiny_packs import COMPUTED, COPIES, command, vector
 
 FLIPS = "python:toy_targets:flip_not"

@@ -9,9 +9,9 @@ import scalar_faults
 import stored
 from planting import InProcessEmulator, planted
 from ptxconform import census
-from ptxconform.examiner import Examiner
+from ptxconform.judging.examiner import Examiner
+from ptxconform.model.results import Verdict
 from ptxconform.packs.goldens import Goldens
-from ptxconform.results import Verdict
 
 FAULTS = scalar_faults.FAULTS + machine_faults.FAULTS
 
@@ -25,7 +25,9 @@ def examine(forms, fault):
 
 def test_the_catalogue_is_large_and_repeats_no_name():
     assert len({fault.name for fault in FAULTS}) == len(FAULTS)
-    assert sum(fault.verdict is not Verdict.ALLOWED for fault in FAULTS) >= 55
+    score = sum(fault.verdict is not Verdict.ALLOWED for fault in FAULTS)
+    assert score >= 55
+    assert f"{score} of {score} caught" in stored.STRENGTH_PAGE.read_text()
 
 
 @stored.sample_or_all(1)

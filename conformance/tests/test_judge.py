@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ptxconform import values
-from ptxconform.judge import judge
+from ptxconform.judging.judge import judge
+from ptxconform.model import values
 from ptxconform.model.answers import Answers, Certainty, any_nan, or_manual, unsettled, unspecified, within
 from ptxconform.model.probe import Observation
+from ptxconform.model.results import Verdict
 from ptxconform.model.table import Field, Layout
 from ptxconform.packs.vector import Vector
-from ptxconform.results import Verdict
 from ptxconform.targets.base import CrashError, FaultError
 from tiny_packs import vector
 

@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from ptxconform import census, judge, oracle
+from ptxconform import census, oracle
+from ptxconform.judging import judge
 from ptxconform.model.answers import Certainty
 from ptxconform.model.matrix import fragment, parse
 from ptxconform.oracle.floats import F16, F32, FORMATS

@@ -5,13 +5,13 @@ from itertools import cycle
 
 import pytest
 
-from ptxconform.judge import judge
+from ptxconform.judging.judge import judge
 from ptxconform.model.answers import Certainty, any_nan, or_manual, unsettled, unspecified, within
 from ptxconform.model.probe import Observation
+from ptxconform.model.results import Verdict
 from ptxconform.recording.journal import Entry
 from ptxconform.recording.notes import Remark
 from ptxconform.recording.settle import record_probe
-from ptxconform.results import Verdict
 from ptxconform.targets.base import CrashError, FaultError, HangError, NotTestableError
 from tiny_packs import vector
 

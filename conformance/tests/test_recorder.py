@@ -251,7 +251,9 @@ def test_recording_needs_only_four_packages():
     program = """if True:
         import sys
         sys.modules.update(dict.fromkeys("jinja2 hypothesis pytest llvmlite gmpy2 ml_dtypes ptxemu".split()))
-        from ptxconform import cli, oracle, probes
+        from ptxconform import cli
+        from ptxconform import oracle
+        from ptxconform import probes
         from ptxconform.recording import summary
         from ptxconform.targets import cuda, worker
         cli.application(), oracle.answers.get(""), probes.generates.get("")

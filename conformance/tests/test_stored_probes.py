@@ -9,10 +9,10 @@ from itertools import combinations
 import stored
 from ptxconform import census, oracle
 from ptxconform.census import ptxas
-from ptxconform.compute import vectors_of
 from ptxconform.model import answers
 from ptxconform.model.answers import Certainty
 from ptxconform.packs import records
+from ptxconform.packs.compute import vectors_of
 
 KERNEL = ".visible .entry k("
 KERNELS_A_MODULE = 200

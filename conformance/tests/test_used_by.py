@@ -5,7 +5,7 @@ import pytest
 
 from ptxconform import census
 from ptxconform.errors import SuiteError
-from ptxconform.used import used_by
+from ptxconform.running.used import used_by
 
 KERNEL = """\
 // brev.b32 %r0, %r0; é

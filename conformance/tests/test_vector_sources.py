@@ -5,11 +5,11 @@ import struct
 import pytest
 
 from ptxconform.errors import SuiteError
-from ptxconform.judge import judge
+from ptxconform.judging.judge import judge
+from ptxconform.model.results import Verdict
 from ptxconform.packs import cases, sources
 from ptxconform.packs.goldens import Goldens
 from ptxconform.packs.writer import write_pack
-from ptxconform.results import Verdict
 from tiny_packs import COMPUTED, COPIES, EMULATED, command, recorded, vector
 
 OTHER = (1, 2, 3, 9)

@@ -22,10 +22,10 @@ def command(
       ptxconform compute --out vectors/computed
       ptxconform compute --family half --out /tmp/half
     """
-    from ptxconform.compute import write_computed
+    from ptxconform.packs.compute import write_computed
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.report.text import counted
-    from ptxconform.runner import cores
+    from ptxconform.running.runner import cores
 
     pack, lacking = write_computed(
         out,

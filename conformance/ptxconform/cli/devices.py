@@ -11,7 +11,7 @@ def command(arch: options.Arch = None) -> None:
       ptxconform devices
       CUDA_VISIBLE_DEVICES=1 ptxconform devices
     """
-    from ptxconform.architecture import SM_86
+    from ptxconform.model.architecture import SM_86
     from ptxconform.report.terminal import say
     from ptxconform.targets.cuda_driver import Driver, choose, visibility
 

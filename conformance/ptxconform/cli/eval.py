@@ -33,9 +33,9 @@ def command(
       ptxconform eval min.f32 -0.0 0f00000000 --target cuda
       ptxconform eval add.f16x2 1.5,2 0x3c003c00 --oracle
     """
-    from ptxconform.evaluate import ask, question, result_lines
     from ptxconform.report.terminal import say
-    from ptxconform.runner import Settings
+    from ptxconform.running.evaluate import ask, question, result_lines
+    from ptxconform.running.runner import Settings
 
     vector = question(form, operands or [])
     expected = result_lines(vector.answers.expected)

@@ -54,10 +54,10 @@ def command(
     from ptxconform.fuzz import saving
     from ptxconform.fuzz.search import Budget, Search
     from ptxconform.fuzz.shapes import shapes_of
-    from ptxconform.pair import Pair
     from ptxconform.report.terminal import say
-    from ptxconform.runner import Settings
-    from ptxconform.selection import census_headings
+    from ptxconform.running.pair import Pair
+    from ptxconform.running.runner import Settings
+    from ptxconform.running.selection import census_headings
 
     if not seconds > 0:
         raise SuiteError("the time budget must be above zero")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from ptxconform.selection import Selection
+    from ptxconform.running.selection import Selection
 
 Patterns = Annotated[
     list[str] | None,
@@ -60,6 +60,6 @@ Json = Annotated[
 
 
 def selection(patterns: Patterns, families: Families, types: Types) -> "Selection":
-    from ptxconform.selection import Selection
+    from ptxconform.running.selection import Selection
 
     return Selection(tuple(patterns or ()), tuple(families or ()), tuple(types or ()))

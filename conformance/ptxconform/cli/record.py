@@ -51,8 +51,8 @@ def command(
     from ptxconform.recording.card import Card
     from ptxconform.recording.recorder import Recorder
     from ptxconform.report.terminal import say, with_progress
-    from ptxconform.runner import Settings, cores
-    from ptxconform.selection import census_headings
+    from ptxconform.running.runner import Settings, cores
+    from ptxconform.running.selection import census_headings
     from ptxconform.targets.spec import Spec
 
     forms = [heading.form for heading in options.selection(patterns, family, type).choose(census_headings())]

@@ -14,10 +14,10 @@ from ptxconform.cli import options
 from ptxconform.errors import SuiteError
 
 if TYPE_CHECKING:
+    from ptxconform.model.results import Results
     from ptxconform.packs.vector import Heading
     from ptxconform.report.model import Report
-    from ptxconform.results import Results
-    from ptxconform.selection import Selection
+    from ptxconform.running.selection import Selection
 
 STANDARD_OUTPUT = Path("-")
 
@@ -97,10 +97,10 @@ def report_on(
     read: Sequence[Path] = (),
 ) -> None:
     """Every file is checked before the long work starts, and the results are the first to be written."""
-    from ptxconform.baseline import Baseline
+    from ptxconform.model.results import Results
     from ptxconform.report import formats
     from ptxconform.report.model import Report
-    from ptxconform.results import Results
+    from ptxconform.running.baseline import Baseline
 
     if request.update_baseline and not request.baseline:
         raise SuiteError("--update-baseline needs --baseline FILE")
@@ -127,9 +127,9 @@ def report_on(
 
 def run(request: Request, *, census_only: bool) -> "Results":
     from ptxconform.report.terminal import with_progress
-    from ptxconform.runner import Runner, Settings, cores
-    from ptxconform.selection import census_headings
-    from ptxconform.shards import Shard
+    from ptxconform.running.runner import Runner, Settings, cores
+    from ptxconform.running.selection import census_headings
+    from ptxconform.running.shards import Shard
 
     shard = Shard.parse(request.shard) if request.shard is not None else None
     given = {name: getattr(request, name) for name in inspect.signature(Settings).parameters}
@@ -159,7 +159,7 @@ def run(request: Request, *, census_only: bool) -> "Results":
 def saved(request: Request, paths: list[Path]) -> "Results":
     """Earlier results, narrowed to the request's selection."""
     from ptxconform.packs.vector import Heading
-    from ptxconform.shards import merged
+    from ptxconform.running.shards import merged
 
     for name in ("target", "against", "vectors", "strict", "retarget", "arch", "timeout", "shard"):
         if getattr(request, name) != getattr(Request, name):
@@ -172,7 +172,7 @@ def saved(request: Request, paths: list[Path]) -> "Results":
     narrowing = {name: value for name, value in given.items() if value}
     settings = results.settings | ({"narrowed_to": narrowing} if narrowing else {})
     if request.require_evidence:
-        from ptxconform.architecture import Architecture
+        from ptxconform.model.architecture import Architecture
 
         settings["require_evidence"] = str(Architecture.parse(request.require_evidence).plain)
     return replace(
@@ -190,8 +190,8 @@ def _filters(request: Request) -> dict[str, Any]:
 
 
 def _narrowed(request: Request, chosen: "list[Heading]") -> "tuple[list[Heading], list[str]]":
-    from ptxconform.results import Results
-    from ptxconform.used import used_by
+    from ptxconform.model.results import Results
+    from ptxconform.running.used import used_by
 
     notes = []
     if request.kernels:

@@ -53,8 +53,8 @@ def command(
     from ptxconform.report import terminal
     from ptxconform.report.model import Report
     from ptxconform.report.text import counted
-    from ptxconform.runner import Settings, cores
-    from ptxconform.selection import census_headings
+    from ptxconform.running.runner import Settings, cores
+    from ptxconform.running.selection import census_headings
     from ptxconform.sweep.plan import Scope, parse_range, plans
     from ptxconform.sweep.sweeper import Sweeper
 

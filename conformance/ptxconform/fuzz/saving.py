@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ptxconform import files
-from ptxconform.evaluate import result_lines
-from ptxconform.export import file_stem
 from ptxconform.fuzz.trial import Trial
 from ptxconform.model.table import Table
-from ptxconform.pair import Pair
+from ptxconform.packs.export import file_stem
+from ptxconform.running.evaluate import result_lines
+from ptxconform.running.pair import Pair
 
 _MESSAGE_LINES = 4
 

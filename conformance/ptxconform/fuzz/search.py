@@ -18,9 +18,9 @@ from ptxconform.fuzz.program import Program
 from ptxconform.fuzz.shapes import Shape, shapes_of
 from ptxconform.fuzz.shrinking import shrink
 from ptxconform.fuzz.trial import DIFFERENCES, Trial, attempt
-from ptxconform.pair import Pair
+from ptxconform.model.results import Verdict
 from ptxconform.probes.kernel import seeded
-from ptxconform.results import Verdict
+from ptxconform.running.pair import Pair
 
 SHRINKING_SECONDS = 60
 _SETTINGS = hypothesis.settings(

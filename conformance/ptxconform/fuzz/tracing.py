@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxconform import oracle, values
+from ptxconform import oracle
 from ptxconform.fuzz.program import EXTRA_TRIPS, Control, Flow, Program, Step, table
 from ptxconform.fuzz.shapes import CARRY_IN, CARRY_OUT
+from ptxconform.model import values
 from ptxconform.model.answers import Answers, Leeway
 from ptxconform.model.table import Field, Table
 from ptxconform.probes import registers

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from ptxconform.fuzz.program import Program
 from ptxconform.fuzz.tracing import settled
+from ptxconform.model.results import Verdict
 from ptxconform.model.table import Table
-from ptxconform.pair import Pair
-from ptxconform.results import Verdict
+from ptxconform.running.pair import Pair
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, UnsupportedError
 
 DIFFERENCES = (Verdict.WRONG, Verdict.CRASHED, Verdict.TIMED_OUT)

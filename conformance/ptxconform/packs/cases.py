@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptxconform import census
-from ptxconform.canaries import without_comments
 from ptxconform.errors import SuiteError
+from ptxconform.judging.canaries import without_comments
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field, Layout, Table

@@ -6,8 +6,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from ptxconform.architecture import SM_86, Architecture
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
+from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.packs.compare import comparable, differences, with_certainty
 from ptxconform.packs.vector import Heading, Kind, Provenance, Source, Vector
 

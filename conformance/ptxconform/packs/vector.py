@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import Protocol
 
 from ptxconform import __version__
-from ptxconform.architecture import Architecture
 from ptxconform.model.answers import Answers
+from ptxconform.model.architecture import Architecture
 from ptxconform.model.probe import Probe
 
 

@@ -7,7 +7,8 @@ from random import Random
 
 import numpy as np
 
-from ptxconform import census, oracle, values
+from ptxconform import census, oracle
+from ptxconform.model import values
 from ptxconform.model.probe import Probe
 from ptxconform.model.table import Bits, Field, Table
 from ptxconform.oracle.floats import FORMATS

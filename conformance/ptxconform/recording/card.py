@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
 from ptxconform.errors import SuiteError
-from ptxconform.examiner import Examiner, require_canary
+from ptxconform.judging.examiner import Examiner, require_canary
 from ptxconform.model.probe import Launch
 from ptxconform.packs.vector import Kind, Provenance
 from ptxconform.targets.base import LaunchError

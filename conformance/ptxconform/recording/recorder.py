@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ptxconform import census, files
-from ptxconform.compute import compute
 from ptxconform.errors import SuiteError
-from ptxconform.judge import Run
+from ptxconform.judging.judge import Run
 from ptxconform.packs.compare import comparable
+from ptxconform.packs.compute import compute
 from ptxconform.packs.goldens import Rank, rank
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import open_sources

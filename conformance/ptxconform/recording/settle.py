@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptxconform import judge
-from ptxconform.judge import Flags, Run
+from ptxconform.judging import judge
+from ptxconform.judging.judge import Flags, Run
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.model.probe import Launch, Observation
 from ptxconform.model.table import Bits, Field, Table

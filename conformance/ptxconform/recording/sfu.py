@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxconform.judge import Run
+from ptxconform.judging.judge import Run
 from ptxconform.model.probe import Launch
 from ptxconform.model.table import Field, Layout
 from ptxconform.probes.kernel import find_row, module

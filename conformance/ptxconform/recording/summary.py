@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ptxconform.architecture import SM_86
+from ptxconform.model.architecture import SM_86
 from ptxconform.packs.goldens import Rank, rank
 from ptxconform.packs.vector import Provenance
 from ptxconform.recording.notes import LEFT_OUT, MANUAL, Remark, Votes, tally

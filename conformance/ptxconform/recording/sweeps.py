@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ptxconform.judge import Run
+from ptxconform.judging.judge import Run
 from ptxconform.recording.card import Card
 from ptxconform.sweep import recorded
 from ptxconform.sweep.kernel import Digests, Sweep, total

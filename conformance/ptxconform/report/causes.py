@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from ptxconform.model.results import FormResult, Results, Verdict
 from ptxconform.report.everyday import is_everyday
 from ptxconform.report.suspects import Suspect, Suspects, special_case
 from ptxconform.report.text import code, counted
 from ptxconform.report.wording import describe, names, sample
-from ptxconform.results import FormResult, Results, Verdict
 
 _URGENCY = {
     Verdict.WRONG: 0,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ptxconform.results import FormResult, Results, Verdict
+from ptxconform.model.results import FormResult, Results, Verdict
 
 KINDS = ("broken", "worse", "no longer testable", "fixed", "better")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from ptxconform import census
 from ptxconform.model.probe import Observation
+from ptxconform.model.results import FormResult, Results, Verdict
 from ptxconform.packs.vector import Heading
-from ptxconform.results import FormResult, Results, Verdict
 
 NO_PROBE = "no probe"
 

@@ -16,10 +16,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
+from ptxconform.model.results import FormResult, Verdict
 from ptxconform.report.coverage import NO_PROBE, Tally, selected, verdict_of
 from ptxconform.report.model import OBSERVATIONS, Report
 from ptxconform.report.text import counted, printable
-from ptxconform.results import FormResult, Verdict
 
 _PAGE = Path(__file__).parent / "page"
 _FINDINGS_KEPT = 6

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from xml.etree import ElementTree
 
+from ptxconform.model.results import FormResult, Verdict
 from ptxconform.report.model import Report
 from ptxconform.report.text import failure, plain, printable
-from ptxconform.results import FormResult, Verdict
 
 
 def render(report: Report) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from ptxconform.model.results import Verdict
 from ptxconform.report.model import Fact, Report
 from ptxconform.report.text import code, counted
-from ptxconform.results import Verdict
 
 _CAUSES_SHOWN, _CAUSES_FOLDED = 15, 200
 _PIPE = r"\|"

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ptxconform.baseline import Standing
 from ptxconform.model.probe import Observation
+from ptxconform.model.results import FormResult, Results
 from ptxconform.report.causes import Cause, causes
 from ptxconform.report.changes import KINDS, Change, changes
 from ptxconform.report.coverage import Coverage, measure
 from ptxconform.report.text import code, counted
-from ptxconform.results import FormResult, Results
+from ptxconform.running.baseline import Standing
 from ptxconform.targets.base import Identity
 
 OBSERVATIONS = {

@@ -8,8 +8,8 @@ with which no form of its opcode passes.
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from ptxconform import mnemonic
-from ptxconform.results import FormResult, Results, Verdict
+from ptxconform.model import mnemonic
+from ptxconform.model.results import FormResult, Results, Verdict
 
 
 class Suspect(NamedTuple):

@@ -10,8 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from ptxconform.model.probe import Observation
+from ptxconform.model.results import FormResult, Verdict
 from ptxconform.report.text import counted, failure, plain, printable
-from ptxconform.results import FormResult, Verdict
 
 if TYPE_CHECKING:
     from ptxconform.report.coverage import Coverage

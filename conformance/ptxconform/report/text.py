@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ptxconform.results import Example, Finding, FormResult, Value
+from ptxconform.model.results import Example, Finding, FormResult, Value
 
 _FINDINGS_SHOWN = 3
 _OPERANDS_SHOWN = 12

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ptxconform import mnemonic
+from ptxconform.model import mnemonic
+from ptxconform.model.results import Example, FormResult, Value, Verdict
 from ptxconform.report.suspects import Suspect, Suspects, ignored, special_case, symptom
 from ptxconform.report.text import code, counted
-from ptxconform.results import Example, FormResult, Value, Verdict
 
 _PREDICATES = {
     Verdict.WRONG: ("is wrong", "are wrong"),

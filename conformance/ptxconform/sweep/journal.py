@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ptxconform.results import Verdict
+from ptxconform.model.results import Verdict
 
 _VERSION = 1
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptxconform import census
-from ptxconform.judge import POISON, Run
+from ptxconform.judging.judge import POISON, Run
 from ptxconform.model.probe import Launch, Probe
 from ptxconform.model.table import Field, Layout
 from ptxconform.probes import elementwise, registers

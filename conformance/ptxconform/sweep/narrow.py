@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxconform import oracle, values
-from ptxconform.examiner import Reference
-from ptxconform.judge import Run
+from ptxconform import oracle
+from ptxconform.judging.examiner import Reference
+from ptxconform.judging.judge import Run
+from ptxconform.model import values
 from ptxconform.model.probe import Probe
+from ptxconform.model.results import Finding, Verdict
 from ptxconform.model.table import Table
 from ptxconform.packs.vector import Kind, Vector
-from ptxconform.pair import Pair
-from ptxconform.results import Finding, Verdict
+from ptxconform.running.pair import Pair
 from ptxconform.sweep.inputs import RUN, Numbers
 from ptxconform.sweep.kernel import Digests, Sweep, total
 from ptxconform.sweep.recorded import Recorded

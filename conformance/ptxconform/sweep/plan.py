@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ptxconform.errors import SuiteError
+from ptxconform.judging.retarget import lack
 from ptxconform.packs.sources import open_sources
-from ptxconform.retarget import lack
-from ptxconform.runner import Settings
+from ptxconform.running.runner import Settings
 from ptxconform.sweep.kernel import DEFAULT_SAMPLES, Sweep, sweep_of
 from ptxconform.sweep.recorded import Recorded, Shelf
 

@@ -10,11 +10,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ptxconform import __version__
-from ptxconform.examiner import Reference
+from ptxconform.judging.examiner import Reference
 from ptxconform.model.probe import Observation
-from ptxconform.pair import Pair
-from ptxconform.results import Finding, FormResult, Results, Verdict
-from ptxconform.runner import Settings
+from ptxconform.model.results import Finding, FormResult, Results, Verdict
+from ptxconform.running.pair import Pair
+from ptxconform.running.runner import Settings
 from ptxconform.sweep.journal import Journal
 from ptxconform.sweep.narrow import Comparison, Outcome
 from ptxconform.sweep.plan import Plan, Scope

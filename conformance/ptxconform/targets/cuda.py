@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ptxconform import retarget
-from ptxconform.architecture import SM_86
 from ptxconform.errors import SuiteError
+from ptxconform.judging import retarget
+from ptxconform.model.architecture import SM_86
 from ptxconform.model.probe import Launch
 from ptxconform.targets import host
 from ptxconform.targets.base import (

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ptxconform import architecture
-from ptxconform.architecture import SM_86, Architecture
 from ptxconform.errors import SuiteError
+from ptxconform.model import architecture
+from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.targets import physical
 
 SONAME = "libcuda.so.1"

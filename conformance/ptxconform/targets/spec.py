@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ptxconform.architecture import VARIABLE, Architecture
 from ptxconform.errors import SuiteError
+from ptxconform.model.architecture import VARIABLE, Architecture
 from ptxconform.targets.base import Target
 
 _SPELLINGS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from ptxconform.errors import SuiteError
-from ptxconform.results import Results
+from ptxconform.model.results import Results
 
 Item = TypeVar("Item")
 

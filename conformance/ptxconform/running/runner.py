@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Self
 
 from ptxconform import DEFAULT_TIMEOUT
-from ptxconform.architecture import SM_86, Architecture
 from ptxconform.errors import SuiteError
-from ptxconform.examiner import Examiner, Reference, require_canary
+from ptxconform.judging.examiner import Examiner, Reference, require_canary
+from ptxconform.model.architecture import SM_86, Architecture
+from ptxconform.model.results import FormResult, Results
 from ptxconform.packs.goldens import Goldens
 from ptxconform.packs.sources import open_sources
 from ptxconform.packs.vector import Heading
-from ptxconform.results import FormResult, Results
-from ptxconform.selection import Selection
+from ptxconform.running.selection import Selection
 from ptxconform.targets.base import Identity
 from ptxconform.targets.isolated import IsolatedTarget
 from ptxconform.targets.spec import Spec

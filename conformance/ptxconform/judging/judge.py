@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxconform import values
+from ptxconform.judging.symptoms import symptom
+from ptxconform.model import values
 from ptxconform.model.answers import Answers, Certainty, Leeway
 from ptxconform.model.probe import Launch, Observation
+from ptxconform.model.results import Example, Finding, Value, Verdict
 from ptxconform.model.table import Bits, Field, Layout, Table
 from ptxconform.packs.vector import Vector
-from ptxconform.results import Example, Finding, Value, Verdict
-from ptxconform.symptoms import symptom
 from ptxconform.targets.base import FaultError
 
 Flags = NDArray[np.bool_]

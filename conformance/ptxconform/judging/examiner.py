@@ -7,19 +7,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ptxconform import canaries, census, mnemonic
-from ptxconform.architecture import Architecture
-from ptxconform.blame import Blame
+from ptxconform import census
 from ptxconform.errors import SuiteError
-from ptxconform.judge import buffers, judge, permitted
+from ptxconform.judging import canaries
+from ptxconform.judging.blame import Blame
+from ptxconform.judging.judge import buffers, judge, permitted
+from ptxconform.judging.retarget import lack, retargeted
+from ptxconform.model import mnemonic
 from ptxconform.model.answers import Answers, Certainty, Leeway
+from ptxconform.model.architecture import Architecture
 from ptxconform.model.probe import Launch, Observation, Probe
+from ptxconform.model.results import Finding, FormResult, Verdict
 from ptxconform.model.table import Table
 from ptxconform.packs.compare import with_certainty
 from ptxconform.packs.goldens import Golden, from_another_card
 from ptxconform.packs.vector import Heading, Vector
-from ptxconform.results import Finding, FormResult, Verdict
-from ptxconform.retarget import lack, retargeted
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, Target, UnsupportedError
 
 _VERDICTS = {

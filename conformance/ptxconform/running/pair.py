@@ -4,10 +4,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
 
-from ptxconform.examiner import Examiner, Reference, require_canary
+from ptxconform.judging.examiner import Examiner, Reference, require_canary
+from ptxconform.judging.retarget import retargeted
 from ptxconform.model.probe import Launch
-from ptxconform.retarget import retargeted
-from ptxconform.runner import Settings, reference_to
+from ptxconform.running.runner import Settings, reference_to
 from ptxconform.targets.base import Identity
 from ptxconform.targets.isolated import IsolatedTarget
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxconform import values
+from ptxconform.model import values
 from ptxconform.model.table import Bits, Field, Table
 from ptxconform.packs.vector import Vector
 

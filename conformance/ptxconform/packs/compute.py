@@ -15,7 +15,7 @@ from ptxconform.errors import SuiteError
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.vector import Kind, Provenance, Vector
 from ptxconform.packs.writer import holds_pack, write_pack
-from ptxconform.selection import Selection, census_headings
+from ptxconform.running.selection import Selection, census_headings
 
 _FORMS_A_TASK = 16
 """Neighbouring forms share inputs, which each process caches."""

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ptxconform import files, values
-from ptxconform.judge import buffers
+from ptxconform import files
+from ptxconform.judging.judge import buffers
+from ptxconform.model import values
 from ptxconform.model.answers import Leeway
 from ptxconform.model.table import Layout
 from ptxconform.packs.vector import Vector

@@ -6,11 +6,11 @@ from enum import StrEnum
 
 import numpy as np
 
-from ptxconform.judge import example
+from ptxconform.judging.judge import example
 from ptxconform.model.answers import Answers
+from ptxconform.model.results import Example
 from ptxconform.packs.compare import comparable, differences
 from ptxconform.packs.vector import Source, Vector
-from ptxconform.results import Example
 
 
 class Change(StrEnum):

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from ptxconform import census, operands, oracle, values
+from ptxconform import census, oracle
 from ptxconform.errors import SuiteError
-from ptxconform.examiner import Examiner, require_canary
+from ptxconform.judging.examiner import Examiner, require_canary
+from ptxconform.model import values
 from ptxconform.model.probe import Launch
+from ptxconform.model.results import Finding, Verdict
 from ptxconform.model.table import Table
 from ptxconform.packs.vector import Kind, Vector
 from ptxconform.probes import elementwise
-from ptxconform.results import Finding, Verdict
-from ptxconform.runner import Settings
-from ptxconform.selection import unknown_form
+from ptxconform.running import operands
+from ptxconform.running.runner import Settings
+from ptxconform.running.selection import unknown_form
 from ptxconform.targets.isolated import IsolatedTarget
 from ptxconform.targets.spec import Spec
 

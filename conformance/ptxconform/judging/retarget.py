@@ -2,8 +2,9 @@
 
 import re
 
-from ptxconform import canaries, census
-from ptxconform.architecture import Architecture
+from ptxconform import census
+from ptxconform.judging import canaries
+from ptxconform.model.architecture import Architecture
 
 _TARGET_DIRECTIVE = re.compile(r"(\.target\s+)sm_\w+")
 

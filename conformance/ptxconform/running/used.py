@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ptxconform import census, files, mnemonic
+from ptxconform import census, files
 from ptxconform.errors import SuiteError
+from ptxconform.model import mnemonic
 
 MAX_BYTES = 256 << 20
 

@@ -12,7 +12,7 @@ from typing import Self
 
 from ptxconform import census, files
 from ptxconform.errors import SuiteError
-from ptxconform.results import FormResult, Results, Verdict
+from ptxconform.model.results import FormResult, Results, Verdict
 
 VERSION = 1
 HEADER = f"# ptxconform-baseline {VERSION}"

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from ptxconform import canaries
+from ptxconform.judging import canaries
+from ptxconform.judging.symptoms import ONLY_WHERE
 from ptxconform.model.probe import Dimensions, Observation, Probe
+from ptxconform.model.results import Finding, Verdict
 from ptxconform.packs.vector import Vector
-from ptxconform.results import Finding, Verdict
-from ptxconform.symptoms import ONLY_WHERE
 
 _KERNEL_START = re.compile(r"\.entry\b[^{]*\{")
 _DEATHS = (Verdict.UNSUPPORTED, Verdict.CRASHED)

@@ -1,0 +1,1 @@
+"""From what a target wrote to one form's verdict."""

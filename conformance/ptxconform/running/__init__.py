@@ -1,0 +1,1 @@
+"""Runs many forms, or one instruction, on a target."""
