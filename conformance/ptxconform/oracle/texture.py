@@ -98,12 +98,12 @@ def look_up(form: str, image: Image, operands: Operands) -> list[Answer]:
     if layer >= layers:
         layer, doubt = layers - 1, "a layer past the last"
     offset = operands.get("shift", [0, 0, 0])[: image.axes]
+    row_above_differs = coordinate_type == "s32" or image.sampler.address_modes[1] == "border"
     if not all(-8 <= signed(each) <= 7 for each in offset):
         doubt = "an offset outside -8 to 7"
-    elif image.geometry == "1d" and signed(offset[0]) < 0:
-        # One report has the offset's upper bits move y as well, to the row above, which may be border.
-        if coordinate_type == "s32" or image.sampler.address_modes[1] == "border":
-            doubt = "a negative offset into a 1D texture"
+    elif image.geometry == "1d" and signed(offset[0]) < 0 and row_above_differs:
+        # One report has the offset's upper bits move y as well, to the row above.
+        doubt = "a negative offset into a 1D texture"
     kept = tuple(signed(each, 6 if opcode == "tld4" else 4) for each in offset)
     fetch = Fetch(image, image.sampler, result, layer, kept, operands.get("sample", [0])[0])
 
