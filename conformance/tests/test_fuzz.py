@@ -25,6 +25,19 @@ def fuzz(capsys, tmp_path):
     return lambda *arguments: command(capsys, "fuzz", "--seed", 1, "--out", tmp_path, *arguments)
 
 
+def test_ctrl_c_stops_the_search_even_where_python_drops_exceptions(fuzz, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def alone(*arguments, build=building.alone):
+        Interrupted()
+        return build(*arguments)
+
+    monkeypatch.setattr(building, "alone", alone)
+    assert fuzz("not.b32", "--programs", 5)[0] == 130
+
+
 def programs(count):
     pool, rng, made = building.Pool(shapes_of(census.forms())), Random(count), []
 

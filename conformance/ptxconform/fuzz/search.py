@@ -1,12 +1,12 @@
 """The search: each round tries one instruction alone, then a program of those that have passed alone."""
 
+import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import count
 
 import hypothesis
@@ -63,7 +63,8 @@ class Search:
         self, pair: Pair, shapes: Sequence[Shape], seed: int, report: Callable[[Trial, bool], None]
     ) -> None:
         """`report` is given each difference, and whether it was shrunk to the end."""
-        self._attempt, self._seed, self._report = partial(attempt, pair), seed, report
+        self._pair, self._seed, self._report = pair, seed, report
+        self._interrupted = False
         self._rng = seeded("fuzz", seed)
         self._candidates, self._passed = Pool(shapes), Pool()
         self._reported: set[tuple[str, ...]] = set()
@@ -93,7 +94,7 @@ class Search:
                 raise _Spent from None
 
         errors: list[Exception] = []
-        with tempfile.TemporaryDirectory() as scratch, suppress(_Spent):
+        with tempfile.TemporaryDirectory() as scratch, self._noting_interrupts(), suppress(_Spent):
             set_hypothesis_home_dir(scratch)  # or it leaves a folder in the user's
             try:
                 for batch in count():
@@ -104,6 +105,28 @@ class Search:
         if errors:
             raise errors[0]
         return tally
+
+    @contextmanager
+    def _noting_interrupts(self) -> Iterator[None]:
+        """Ctrl-C often lands in Hypothesis's garbage-collection callback, where Python drops exceptions."""
+        previous = sys.unraisablehook
+
+        def note(dropped: "sys.UnraisableHookArgs") -> None:
+            if dropped.exc_type is KeyboardInterrupt:
+                self._interrupted = True
+            else:
+                previous(dropped)
+
+        sys.unraisablehook = note
+        try:
+            yield
+        finally:
+            sys.unraisablehook = previous
+
+    def _attempt(self, program: Program) -> Trial | None:
+        if self._interrupted:
+            raise KeyboardInterrupt
+        return attempt(self._pair, program)
 
     def _try_alone(self, shape: Shape) -> None:
         trial = self._try(building.alone(shape, self._rng))
