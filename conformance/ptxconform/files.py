@@ -25,6 +25,8 @@ def read(path: Path, what: str, limit: int) -> bytes:
 def read_text(path: Path, what: str, limit: int) -> str:
     """Bytes that are not UTF-8 survive as surrogates, so that a comment can be written back unharmed."""
     text = read(path, what, limit).decode("utf-8-sig", "surrogateescape").rstrip("\0")
+    if text.startswith("\x7fELF"):
+        raise SuiteError(f"cannot read the {what} in {path}: it is compiled code, such as a cubin, not text")
     if "\0" in text:
         raise SuiteError(f"cannot read the {what} in {path}: it is binary or UTF-16; save it as UTF-8 text")
     return text
@@ -60,9 +62,19 @@ def _is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
 
 
+def why_unwritable(path: Path, error: OSError) -> str:
+    """The system's own words mislead here: "File exists", or "No such file" of a file yet to be made."""
+    above = next(filter(os.path.exists, path.absolute().parents), path)
+    if not above.is_dir():
+        return f"{above} is not a folder"
+    if isinstance(error, FileNotFoundError):
+        return f"nothing can be made in {above}"
+    return error.strerror or str(error)
+
+
 @contextmanager
 def _blame(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SuiteError(f"cannot write {path}: {error.strerror or error}") from None
+        raise SuiteError(f"cannot write {path}: {why_unwritable(path, error)}") from None

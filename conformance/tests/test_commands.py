@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +68,7 @@ def test_strict(run):
         (["mov.*", "--type", "b32"], ["mov.b32"]),
         (["--family", "logic"], ["not.b32"]),
         (["mov", "mov.b32"], ["mov.b32", "mov.u32"]),
+        (["cvt.tf32.f32.rna"], ["cvt.rna.tf32.f32"]),
     ],
 )
 def test_selection(run, arguments, forms):
@@ -77,7 +80,9 @@ def test_selection(run, arguments, forms):
     [
         (["mov.b32", "mvo.b32"], "the nearest are mov.b32"),
         (["add.s32"], "these vectors have no probe"),
-        (["cvt.rn.tf32.f32"], "sm_90"),
+        (["cvt.rn.tf32.f32"], "it needs the sm_90 generation"),
+        (["cvt.tf32.f32.rn"], "it needs the sm_90 generation"),
+        (["cvt.rna.f32.tf32"], "the nearest are"),
         (["--family", "logical"], "there are: logic, move"),
         (["mov", "--type", "f16"], "no form matches all"),
         (["--retarget", "kepler"], "not an architecture"),
@@ -90,6 +95,21 @@ def test_mistakes_get_one_message(run, arguments, message):
     status, printed = run(*arguments)
     assert (status, printed.count("\n")) == (2, 1)
     assert message in printed
+
+
+@pytest.mark.parametrize("start", ["run --json", "probe --out", "compute --out", "fuzz --out"])
+def test_an_output_below_a_plain_file_names_that_file(start, tmp_path, capsys):
+    (tmp_path / "plain").touch()
+    status, printed = command(capsys, *start.split(), tmp_path / "plain" / "out", "not.b32")
+    assert status == 2
+    assert printed.endswith(f"{tmp_path / 'plain'} is not a folder\n")
+
+
+def test_a_mistyped_setting_of_the_emulator_gets_no_traceback(pack, capsys, monkeypatch):
+    monkeypatch.setenv("PTXEMU_ENGINE", "fast")
+    status, printed = command(capsys, "run", "mov.b32", "--vectors", pack)
+    assert (status, "Traceback" in printed) == (2, False)
+    assert "PTXEMU_ENGINE must be auto, numpy or native" in printed
 
 
 def test_retarget_leaves_out_newer_forms(run):
@@ -145,6 +165,7 @@ def test_compute_tops_up_to_the_same_pack(tmp_path, capsys):
     ("arguments", "start"),
     [
         ("fma.rn.f16 0x3e00 0x3956 0x0001", "0x3c01 "),
+        ("add.f16.sat.rn 1 1 --oracle", "0x3c00 "),
         ("add.s32 -3 1 --oracle", "0xfffffffe  d (s32) = -2"),
         ("add.f16x2 1,-inf 0x3c003c00 --oracle", "0xfc004000 "),
     ],
@@ -152,6 +173,15 @@ def test_compute_tops_up_to_the_same_pack(tmp_path, capsys):
 def test_eval(capsys, arguments, start):
     status, printed = command(capsys, "eval", *arguments.split())
     assert (status, printed[: len(start)]) == (0, start)
+
+
+def test_eval_takes_the_instruction_as_one_argument(capsys):
+    assert command(capsys, "eval", "sub.s32 1, 3;", "--oracle")[1].startswith("0xfffffffe ")
+
+
+def test_eval_does_not_take_a_mistyped_option_for_an_operand(capsys):
+    status, printed = command(capsys, "eval", "not.b32", "1", "--orcale")
+    assert (status, "no option --orcale" in printed) == (2, True)
 
 
 def test_eval_shows_the_targets_bits_and_the_oracles(capsys):
@@ -186,6 +216,27 @@ def test_operands(text, type, bits):
 def test_bad_operands(text, type):
     with pytest.raises(SuiteError, match="cannot be operand a"):
         operands.parse(text, Field("a", type))
+
+
+def printing_to(output, pack, *options):
+    arguments = [sys.executable, "-m", "ptxconform", "run", "mov.b32", "--vectors", pack, *options]
+    ended = subprocess.run(arguments, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
+    return ended.returncode, ended.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--json", "-"]])
+def test_a_closed_pipe_is_not_the_targets_failure(pack, options):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as output:
+        assert printing_to(output, pack, *options) == (141, "")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_to_a_full_disk_gets_one_message(pack):
+    with Path("/dev/full").open("wb") as output:
+        status, printed = printing_to(output, pack)
+    assert (status, printed.count("\n"), "No space left" in printed) == (2, 1, True)
 
 
 def test_help_imports_nothing_heavy():

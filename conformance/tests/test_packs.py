@@ -123,6 +123,7 @@ def test_an_altered_manifest_is_refused(folder, old, new, message):
         ({"file": "../index.0123456789ab.xz"}, "may not hold"),
         ({"file": "/index.0123456789ab.xz"}, "may not hold"),
         ({"unpacked": 1 << 30}, "too large"),
+        ({"unpacked": 1 << 40}, "too large"),
         ({"unpacked": 5}, "does not unpack to the 5 bytes"),
     ],
 )

@@ -96,7 +96,8 @@ def test_a_folder_stands_for_its_kernels():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("", "no PTX"), ("int x = 1;", "no PTX"), ("\x7fELF\0\1", "binary")]
+    ("text", "message"),
+    [("", "no PTX"), ("int x = 1;", "no PTX"), ("\x7fELF\0\1", "cubin"), ("a\0b", "binary")],
 )
 def test_other_files_are_refused(usage, text, message):
     with pytest.raises(SuiteError, match=message):

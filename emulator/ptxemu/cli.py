@@ -10,7 +10,12 @@ import typer
 from ptxemu.dropin import build
 from ptxemu.errors import Error
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 class Library(StrEnum):
@@ -30,7 +35,7 @@ def overview() -> None:
 
 
 @app.command()
-def library(name: Annotated[Library, typer.Argument(metavar="{ptx-run|cuda}")]) -> None:
+def library(name: Annotated[Library, typer.Argument(metavar="ptx-run|cuda")]) -> None:
     """Print the path of a drop-in library.
 
     ptx-run replaces gpuocelot, and cuda replaces libcuda.so.1. Each is built on first use with the C compiler
@@ -44,7 +49,7 @@ def library(name: Annotated[Library, typer.Argument(metavar="{ptx-run|cuda}")]) 
 
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
-def execute(command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]) -> None:
+def execute(command: Annotated[list[str], typer.Argument(metavar="COMMAND")]) -> None:
     """Run a program with the emulator as its GPU.
 
     The program finds ptxemu's libcuda.so.1 in place of NVIDIA's, and must load its kernels as PTX. The exit

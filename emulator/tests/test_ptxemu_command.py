@@ -35,6 +35,12 @@ def test_a_library_is_built_once(command):
     assert command("library", "ptx-run", CC="no-such-compiler") == (0, path, "")
 
 
+@pytest.mark.parametrize("name", [[], ["library"], ["exec"]])
+def test_help_has_examples(command, name):
+    status, printed, _ = command(*name, "-h")
+    assert (status, "Example" in printed, "{{" in printed) == (0, True, False)
+
+
 def test_a_damaged_library_is_built_again(command):
     path = Path(command("library", "ptx-run")[1].strip())
     size = path.stat().st_size

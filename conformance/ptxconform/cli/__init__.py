@@ -5,7 +5,9 @@ import what is slow inside that function, so that `--help` stays quick.
 """
 
 import importlib
+import os
 import pkgutil
+import signal
 import sys
 from typing import Annotated
 
@@ -55,13 +57,31 @@ def application() -> typer.Typer:
     return app
 
 
+def _run(arguments: list[str] | None) -> None:
+    """Status 1 blames the target, so output that could not be written must not end with it."""
+    try:
+        application()(arguments, prog_name="ptxconform")
+    except SystemExit as exit:
+        if isinstance(exit.__context__, BrokenPipeError):  # typer and rich both make that status 1
+            raise exit.__context__ from None
+        raise
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again at exit
+            raise
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Always ends by raising SystemExit."""
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        application()(arguments, prog_name="ptxconform")
-    except SuiteError as error:
+        _run(arguments)
+    except BrokenPipeError:
+        sys.exit(128 + signal.SIGPIPE)
+    except (SuiteError, OSError) as error:
         from ptxconform.report.text import printable
 
         print(f"ptxconform: {printable(str(error))}", file=sys.stderr)

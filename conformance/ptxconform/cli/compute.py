@@ -20,7 +20,7 @@ def command(
     \b
     Examples:
       ptxconform compute --out vectors/computed
-      ptxconform compute --family half --out /tmp/half
+      ptxconform compute --family half --out half.zip
     """
     from ptxconform.packs.compute import write_computed
     from ptxconform.report.terminal import say, with_progress

@@ -4,6 +4,7 @@ import typer
 
 from ptxconform import DEFAULT_TIMEOUT
 from ptxconform.cli import options
+from ptxconform.errors import SuiteError
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 """So that -1 is an operand."""
@@ -13,7 +14,7 @@ def command(
     form: Annotated[str, typer.Argument(metavar="FORM", help="A dotted mnemonic: fma.rn.f16.")],
     operands: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[OPERAND]...", help="Raw bits in hex, decimal values, or PTX literals."),
+        typer.Argument(metavar="OPERAND", help="Raw bits in hex, decimal values, or PTX literals."),
     ] = None,
     target: options.Target = "emulator",
     oracle: Annotated[
@@ -37,7 +38,11 @@ def command(
     from ptxconform.running.evaluate import ask, question, result_lines
     from ptxconform.running.runner import Settings
 
-    vector = question(form, operands or [])
+    form, *texts = [*(form.split() or [form]), *(operands or [])]
+    for word in (form, *texts):
+        if word.startswith("--"):
+            raise SuiteError(f"eval has no option {word}; see `ptxconform eval --help`")
+    vector = question(form, texts)
     expected = result_lines(vector.answers.expected)
     remarks = sorted(
         {f"{each.terms.reason} (the card's bits: {each.terms.certainty})" for each in vector.answers.leeways}

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 Patterns = Annotated[
     list[str] | None,
-    Argument(metavar="[PATTERN]...", help="Forms, opcodes or globs: min.f16, cvt, 'fma.*.f32'."),
+    Argument(metavar="PATTERN", help="Forms, opcodes or globs: min.f16, cvt, 'fma.*.f32'."),
 ]
 Families = Annotated[
     list[str] | None, Option("--family", metavar="NAME", help="Only this family: half. Repeatable.")

@@ -7,6 +7,7 @@ DIRECTED = {"rz": "rn", "rm": "rn", "rp": "rn", "rzi": "rni", "rmi": "rni", "rpi
 """Each directed rounding, with the rounding to nearest of its kind."""
 OPTIONAL = {"sat", "satfinite", "ftz", "relu", "NaN", *DIRECTED}
 """Modifiers that change the result, and that an implementation can parse and then forget."""
+_PLACED = re.compile(r"row|col|L2::evict_\w+")
 
 
 def words(form: str) -> list[str]:
@@ -16,6 +17,12 @@ def words(form: str) -> list[str]:
 
 def types(form: str) -> list[str]:
     return [word for word in words(form) if TYPE.fullmatch(word)]
+
+
+def meaning(form: str) -> tuple[object, ...]:
+    """Modifiers may come in any order, but types, layouts and priorities mean something by their places."""
+    placed = tuple(word for word in words(form) if _PLACED.fullmatch(word))
+    return form.partition(".")[0], tuple(sorted(words(form))), tuple(types(form)), placed
 
 
 def without(form: str, word: str) -> str:

@@ -56,7 +56,9 @@ class Manifest:
             raise ValueError(f"{MANIFEST} does not match its checksum")
         facts = {key: text(value) for key, value in dict(body["provenance"]).items()}
         parts = {
-            name: Part(part["file"], part["sha256"], natural(part["stored"]), natural(part["unpacked"]))
+            name: Part(
+                part["file"], part["sha256"], natural(part["stored"], 64), natural(part["unpacked"], 64)
+            )
             for name, part in dict(body["parts"]).items()
         }
         manifest = cls(Provenance(Kind(facts.pop("kind")), **facts), parts)

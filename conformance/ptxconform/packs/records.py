@@ -78,9 +78,9 @@ def text(value: object) -> str:
     return value
 
 
-def natural(value: object) -> int:
-    if type(value) is not int or not 0 <= value < 1 << 31:
-        raise ValueError(f"{value!r:.40} is not a whole number from 0 to 2^31 - 1")
+def natural(value: object, bits: int = 31) -> int:
+    if type(value) is not int or not 0 <= value < 1 << bits:
+        raise ValueError(f"{value!r:.40} is not a whole number from 0 to 2^{bits} - 1")
     return value
 
 

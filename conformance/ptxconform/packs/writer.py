@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ptxconform.errors import SuiteError
+from ptxconform.files import why_unwritable
 from ptxconform.packs import records
 from ptxconform.packs.manifest import (
     ATTACHMENT_PREFIX,
@@ -63,7 +64,7 @@ def write_pack(
             _write_durably(staged / MANIFEST, json.dumps(manifest.document(), indent=1).encode() + b"\n")
             (_publish_archive if path.suffix == ".zip" else _publish_folder)(staged, destination)
     except OSError as error:
-        raise SuiteError(f"cannot write the pack {path}: {error.strerror or error}") from None
+        raise SuiteError(f"cannot write the pack {path}: {why_unwritable(path, error)}") from None
     return Pack(path)
 
 

@@ -77,7 +77,8 @@ class Journal:
             self.folder.mkdir(parents=True, exist_ok=True)
             self._lock = (self.folder / "lock").open("a")
         except OSError as error:
-            raise SuiteError(f"cannot write {self.folder}: {error.strerror}") from None
+            cause = files.why_unwritable(self.folder, error)
+            raise SuiteError(f"cannot write {self.folder}: {cause}") from None
         try:
             self._claim()
         except BaseException:

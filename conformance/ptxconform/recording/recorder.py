@@ -233,7 +233,7 @@ def _pack_to_top_up(out: Path, provenance: Provenance) -> Pack | None:
     try:
         refuse_to_damage(out, provenance)
     except OSError as error:
-        raise SuiteError(f"cannot write the pack {out}: {error.strerror}") from None
+        raise SuiteError(f"cannot write the pack {out}: {files.why_unwritable(out, error)}") from None
     if not holds_pack(out):
         return None
     old = Pack(out)

@@ -172,7 +172,7 @@ class Report:
 def _identity(identity: Identity) -> str:
     facts = [code(f"{key.replace('_', ' ')} {value}") for key, value in identity.details.items()]
     facts += [f"sha256 {code(identity.digest[:12])}"] if identity.digest else []
-    return code(identity.name) + (f" ({', '.join(facts)})" if facts else "")
+    return code(identity.name) + (f" ({'; '.join(facts)})" if facts else "")
 
 
 def _filter(settings: Mapping[str, Any]) -> str:

@@ -13,7 +13,7 @@ from ptxconform.packs.vector import Kind, Vector
 from ptxconform.probes import elementwise
 from ptxconform.running import operands
 from ptxconform.running.runner import Settings
-from ptxconform.running.selection import unknown_form
+from ptxconform.running.selection import census_form, unknown_form
 from ptxconform.targets.isolated import IsolatedTarget
 from ptxconform.targets.spec import Spec
 
@@ -30,10 +30,10 @@ class _Witness(IsolatedTarget):
         return self.outputs[-1]
 
 
-def question(form: str, texts: Sequence[str]) -> Vector:
+def question(name: str, texts: Sequence[str]) -> Vector:
     """A probe of one row, in the form's first operand shape that takes so many operands."""
-    if form not in census.forms():
-        raise unknown_form(form)
+    if not (form := census_form(name)):
+        raise unknown_form(name)
     shapes = [(row, signature) for row in census.forms()[form] if (signature := elementwise.signature(row))]
     if not shapes:
         raise SuiteError(f"{form} is not a function of its operands alone; try `ptxconform run {form}`")

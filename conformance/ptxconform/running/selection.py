@@ -4,9 +4,12 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 
 from ptxconform import census
 from ptxconform.errors import SuiteError
+from ptxconform.model import mnemonic
+from ptxconform.model.architecture import Architecture
 from ptxconform.packs.vector import Heading
 
 
@@ -43,10 +46,21 @@ def census_headings() -> dict[str, Heading]:
     return {form: Heading(form, rows[0].family, rows[0].opcode) for form, rows in census.forms().items()}
 
 
+def census_form(name: str) -> str | None:
+    """The census's spelling of a form whose modifiers may be in another order."""
+    return name if name in census.forms() else _by_meaning().get(mnemonic.meaning(name))
+
+
+@cache
+def _by_meaning() -> dict[tuple[object, ...], str]:
+    return {mnemonic.meaning(form): form for form in census.forms()}
+
+
 def unknown_form(name: str) -> SuiteError:
     for miss in census.near_misses():
-        if miss.form == name and name not in census.forms():
-            newer = f" (ptxas takes it for {miss.accepted_from})" if miss.accepted_from != "-" else ""
+        if mnemonic.meaning(miss.form) == mnemonic.meaning(name):
+            needs = "" if miss.accepted_from == "-" else Architecture.parse(miss.accepted_from).plain
+            newer = f": it needs the {needs} generation" if needs else ""
             return SuiteError(f"{name} is not legal on sm_86{newer}{_nearest(name, census.forms())}")
     opcodes = {row.opcode for row in census.rows()}
     return SuiteError(f"no form matches {name!r}{_nearest(name, [*census.forms(), *opcodes])}")
@@ -57,6 +71,8 @@ def _matching(pattern: str, headings: Mapping[str, Heading]) -> list[str]:
         return [pattern]
     if forms := _glob(pattern, headings):
         return forms
+    if (form := census_form(pattern)) and form != pattern:
+        return _matching(form, headings)
     if _glob(pattern, census_headings()):
         raise SuiteError(f"{pattern} is legal on sm_86, but these vectors have no probe of it")
     raise unknown_form(pattern)

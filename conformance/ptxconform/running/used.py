@@ -10,6 +10,7 @@ from pathlib import Path
 from ptxconform import census, files
 from ptxconform.errors import SuiteError
 from ptxconform.model import mnemonic
+from ptxconform.running.selection import census_form
 
 MAX_BYTES = 256 << 20
 
@@ -24,7 +25,6 @@ _CALL = re.compile(r"\s*(?:@\s*!?\s*[\w%$]+\s+)?(call(?:\.uni)?)\s*\(")
 _SPECIAL_REGISTER = re.compile(r"%\w+(?:\.[xyzw]\b)?")
 _SAMPLED = ("ld", "st", "atom", "red", "suld", "sust")
 """The census does not cross all of these instructions' qualifiers with all of their types."""
-_PLACED = re.compile(r"row|col|L2::evict_\w+")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def used_by(paths: Sequence[Path]) -> Usage:
         found = written | found
     forms, untested, sampled = set(), [], []
     for name, path in sorted(found.items()):
-        if same := _by_meaning().get(_meaning(name)):
+        if same := census_form(name):
             forms.add(same)
         elif nearest := _stand_ins(name):
             forms.update(nearest)
@@ -74,18 +74,6 @@ def _written(path: Path) -> Iterator[str]:
                 in_operands = True
         if boundary["semicolon"]:
             in_operands = False
-
-
-def _meaning(name: str) -> tuple[object, ...]:
-    """Modifiers may come in any order, but types, layouts and priorities mean something by their places."""
-    words = mnemonic.words(name)
-    placed = tuple(word for word in words if _PLACED.fullmatch(word))
-    return name.partition(".")[0], tuple(sorted(words)), tuple(mnemonic.types(name)), placed
-
-
-@cache
-def _by_meaning() -> dict[tuple[object, ...], str]:
-    return {_meaning(form): form for form in census.forms()}
 
 
 @cache

@@ -35,7 +35,9 @@ class Emulator(PythonTarget):
     def classify(self, error: Exception) -> LaunchError:
         if isinstance(error, ptxemu.Refused):
             return UnsupportedError(str(error))
-        return FaultError(str(error)) if isinstance(error, ptxemu.Fault) else CrashError.of(error)
+        if isinstance(error, ptxemu.Fault):
+            return FaultError(str(error))
+        return CrashError(str(error)) if isinstance(error, ptxemu.Error) else CrashError.of(error)
 
 
 def _convert(image: Image) -> ptxemu.Texture | ptxemu.Surface:

@@ -8,7 +8,6 @@ from ptxemu.errors import Refused
 
 MAX_SOURCE_BYTES = 64 << 20
 MAX_NESTING = 100
-END = ""
 
 _TOKEN = re.compile(
     r"""\s*(?:(?://[^\n]*|/\*.*?\*/|@@DWARF[^\n]*|\#[ \t]*(?:line\b|\d)[^\n]*)\s*)*(
@@ -40,7 +39,7 @@ def source_text(ptx: str | bytes) -> str:
 
 
 class Tokens:
-    """`current` is the next token to be taken, and END after the last."""
+    """`current` is the next token to be taken, and empty after the last."""
 
     def __init__(self, text: str) -> None:
         self._text = text
