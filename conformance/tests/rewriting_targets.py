@@ -23,7 +23,7 @@ def after(statement, *lines):
 
 contracts = rewriting(
     (
-        r"mul\.rn\.f32 (%\w+), (?!\1)(\S+), (?!\1)(\S+);\s+add\.rn\.f32 (%\w+), \1, (\S+);",
+        r"(?<=\n    )mul\.rn\.f32 (%\w+), (?!\1)(\S+), (?!\1)(\S+);\s+add\.rn\.f32 (%\w+), \1, (\S+);",
         r"mul.rn.f32 \1, \2, \3; fma.rn.f32 \4, \2, \3, \5;",
     )
 )

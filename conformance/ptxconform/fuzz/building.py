@@ -7,6 +7,7 @@ learns which instructions a target has.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from typing import TypeVar
 
 from hypothesis import strategies as st
 
@@ -21,6 +22,7 @@ LONGEST = 8
 LETTERS = {1: "p", 16: "h", 32: "r", 64: "d"}
 
 _MOST_OPERANDS = 8
+_Option = TypeVar("_Option")
 _NEW, _CONSTANT = -1, -2
 """A choice of operand is one of these, or counts back through the registers of the right width."""
 _SAME_CONTROL = "same"
@@ -40,17 +42,26 @@ class Wish:
     unifies_nans: bool = True
 
 
-_numbers = st.sampled_from(range(1 << 14))
+def _one_of(options: Sequence[_Option]) -> st.SearchStrategy[_Option]:
+    """Hypothesis mixes in integers that it finds in the source of loaded modules, so a seed would depend on those.
+
+    No source holds the integers that are drawn here.
+    """
+    first = 3**30
+    return st.integers(first, first + len(options) - 1).map(lambda number: options[number - first])
+
+
+_numbers = _one_of(range(1 << 14))
 _wishes = st.builds(
     Wish,
     opcode=_numbers,
     shape=_numbers,
-    sources=st.tuples(*[st.sampled_from((0, 0, 0, 1, 2, _NEW, _NEW, _CONSTANT))] * _MOST_OPERANDS),
-    result=st.sampled_from((_NEW, _NEW, _NEW, _NEW, 0, 1)),
-    flow=st.sampled_from((None, None, None, None, None, _SAME_CONTROL, _SAME_CONTROL, Flow.GUARD, *Flow)),
-    condition=st.sampled_from((0, 0, 1, _NEW)),
+    sources=st.tuples(*[_one_of((0, 0, 0, 1, 2, _NEW, _NEW, _CONSTANT))] * _MOST_OPERANDS),
+    result=_one_of((_NEW, _NEW, _NEW, _NEW, 0, 1)),
+    flow=_one_of((None, None, None, None, None, _SAME_CONTROL, _SAME_CONTROL, Flow.GUARD, *Flow)),
+    condition=_one_of((0, 0, 1, _NEW)),
     negated=st.booleans(),
-    unifies_nans=st.sampled_from((False, False, True)),
+    unifies_nans=_one_of((False, False, True)),
 )
 wish_lists = st.lists(_wishes, min_size=2, max_size=LONGEST)
 
