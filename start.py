@@ -30,7 +30,7 @@ def set_up(extras: str) -> None:
 
 
 def test(arguments: list[str]) -> int:
-    pytest = ["pytest", "-n", "auto", "-m", "not slow", *arguments]
+    pytest = ["pytest", "-n", "auto", "--dist", "worksteal", "-m", "not slow", *arguments]
     for command in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], pytest):
         if status := subprocess.run([PYTHON, "-m", *command], cwd=ROOT).returncode:
             return status
