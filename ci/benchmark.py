@@ -41,20 +41,21 @@ class Work(NamedTuple):
 
 
 def all_work() -> list[Work]:
+    # Products of integers keep BLAS out of it, whose idle threads spin and would count as CPU time.
     random = np.random.default_rng(0)
     x, y = random.random((2, 1 << 20), np.float32)
     words = random.integers(0, 1 << 32, 1 << 20, np.uint32)
-    a, b = random.integers(-8, 9, (2, 256, 256)).astype(np.float32)  # their sums are exact in any order
+    a, b = random.integers(-8, 9, (2, 256, 256))  # their sums are exact in any order
     state = 1
     for _ in range(LOOP_TURNS):
         state = (state * 1664525 + 1013904223) % (1 << 32)
     return [
         Work("elementwise", x * y + x, (x, y), (4096, 1, 1), (256, 1, 1)),
-        Work("matmul", a @ b, (a, b), (16, 16, 1), (16, 16, 1)),
+        Work("matmul", np.float32(a @ b), (np.float32(a), np.float32(b)), (16, 16, 1), (16, 16, 1)),
         Work("loop", np.array([state, np.float32(LOOP_TURNS).view(np.uint32)], np.uint32), (LOOP_TURNS,)),
         Work("trivial", np.array([42], np.uint32), (), launches=1000),
         Work("reduction", words.reshape(-1, 32).sum(1, np.uint32), (words,), (4096, 1, 1), (256, 1, 1)),
-        Work("mma", a @ b.T, (a.astype(np.float16), b.astype(np.float16)), (32, 16, 1), (32, 1, 1)),
+        Work("mma", np.float32(a @ b.T), (np.float16(a), np.float16(b)), (32, 16, 1), (32, 1, 1)),
     ]
 
 
@@ -94,7 +95,8 @@ def in_c(work: Work, library: Path) -> float:
 
 def through_ptx_run(work: Work, library: str) -> float:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     ptx_run = ctypes.CDLL(library).ptx_run
 
     def prepare(output: Any) -> Callable[[], object]:

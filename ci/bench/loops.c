@@ -4,11 +4,11 @@
 
 enum { ELEMENTS = 1 << 20, N = 256 };
 
-void elementwise(float *out, const float *a, const float *b) {
+void elementwise(float *restrict out, const float *a, const float *b) {
     for (int i = 0; i < ELEMENTS; i++) out[i] = a[i] * b[i] + a[i];
 }
 
-void matmul(float *c, const float *a, const float *b) {
+void matmul(float *restrict c, const float *a, const float *b) {
     for (int row = 0; row < N; row++)
         for (int column = 0; column < N; column++) {
             float sum = 0;
@@ -30,7 +30,7 @@ void loop(uint32_t *out, uint64_t n) {
 
 void trivial(uint32_t *out) { *out = 42; }
 
-void reduction(uint32_t *sums, const uint32_t *words) {
+void reduction(uint32_t *restrict sums, const uint32_t *words) {
     for (int warp = 0; warp < ELEMENTS / 32; warp++) {
         uint32_t sum = 0;
         for (int lane = 0; lane < 32; lane++) sum += words[warp * 32 + lane];
@@ -46,7 +46,7 @@ static float widen(uint16_t half) {
     return scaled * 0x1p112f;
 }
 
-void mma(float *c, const uint16_t *a, const uint16_t *b) {
+void mma(float *restrict c, const uint16_t *a, const uint16_t *b) {
     for (int row = 0; row < N; row++)
         for (int column = 0; column < N; column++) {
             float sum = 0;

@@ -71,7 +71,8 @@ def launch(
     try:
         with module._launching, host.ieee_floats(), ExitStack() as cleanup:
             instance = module._instance
-            _bind(instance, {} if references is None else references)
+            if references is not None:
+                _bind(instance, references)
             parameters = arguments.convert(chosen, args, instance.device, cleanup)
             engines.run(Launch(instance, chosen, *geometry, parameters, cooperative, settings))
     except MemoryError as error:

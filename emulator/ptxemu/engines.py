@@ -7,7 +7,7 @@ Costs are counted in steps, not measured, so a program makes the same choices on
 
 import os
 from importlib.util import find_spec
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from ptxemu import checking
 from ptxemu.errors import Error
@@ -28,19 +28,15 @@ _STEPS_PER_HANDLER = 150
 _HAS_LLVM = find_spec("llvmlite") is not None
 
 _spent: WeakKeyDictionary[Kernel, int] = WeakKeyDictionary()
+_changed: WeakSet[Kernel] = WeakSet()
 
 
 def run(launch: Launch) -> None:
     engine = _setting()
     with host.ieee_floats():
-        expected = (
-            launch.blocks * launch.threads_per_block * len(launch.kernel.routine.ops) // _THREADS_PER_STEP
-        )
         if launch.options.check or launch.options.trace:
             checking.run(launch)
-        elif engine == "native" or (
-            engine == "auto" and _worth_changing(launch.kernel, expected + _STEPS_PER_LAUNCH)
-        ):
+        elif engine == "native" or (engine == "auto" and _starts_native(launch)):
             runner.run(launch, encoding.of(launch.kernel))
         else:
             _run_on_numpy(launch, may_change=engine == "auto")
@@ -66,9 +62,18 @@ def _run_on_numpy(launch: Launch, may_change: bool) -> None:
                 return
 
 
+def _starts_native(launch: Launch) -> bool:
+    kernel = launch.kernel
+    expected = launch.blocks * launch.threads_per_block * len(kernel.routine.ops) // _THREADS_PER_STEP
+    return kernel in _changed or _worth_changing(kernel, expected + _STEPS_PER_LAUNCH)
+
+
 def _worth_changing(kernel: Kernel, steps: int) -> bool:
     spent = _spent[kernel] = _spent.get(kernel, 0) + steps
-    return (
-        spent >= _STEPS_BETWEEN_DECISIONS
-        and spent >= _STEPS_PER_HANDLER * encoding.of(kernel).missing_handlers()
-    )
+    if (
+        spent < _STEPS_BETWEEN_DECISIONS
+        or spent < _STEPS_PER_HANDLER * encoding.of(kernel).missing_handlers()
+    ):
+        return False
+    _changed.add(kernel)
+    return True

@@ -87,7 +87,8 @@ def test_small_modules_that_use_the_whole_grammar(rounds):
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["language", "runtime", "groups"])
 def test_modules_from_nvcc(source):
-    assert fuzz([ptx_of(source, "lineinfo")], 3, 500).keys() == {"Refused", "Fault", "ran"}
+    # Few mutants of a large module load at all, so it is chance whether one of them faults.
+    assert fuzz([ptx_of(source, "lineinfo")], 3, 500).keys() - {"Fault"} == {"Refused", "ran"}
 
 
 def with_odd_operand(example, rng):

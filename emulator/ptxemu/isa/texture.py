@@ -137,7 +137,7 @@ _KEYWORDS = {
     "loose_floats": True,
     "padded": "c e",
     "braced": "d dpdx dpdy e",
-    "operand_needs": {"p": Since(7.1, 60), "e": Since(4.3, 30), "f": Since(4.3, 30)},
+    "operand_needs": {"b": Since(3.1, 30), "p": Since(7.1, 60), "e": Since(4.3, 30), "f": Since(4.3, 30)},
 }
 
 

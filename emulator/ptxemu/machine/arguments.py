@@ -41,12 +41,13 @@ def convert(kernel: Kernel, arguments: Sequence[object], device: Device, cleanup
         name = f"argument {index} ({formal.name})"
         try:
             if isinstance(argument, np.ndarray | Image):
-                if data.size_of(formal) != 8 or data.element_type(formal).kind == "f":
+                if kernel.parameters[index].size != 8 or data.element_type(formal).kind == "f":
                     raise ValueError(
                         f"is a buffer or image, but the parameter is {_spell(formal)}, not a pointer"
                     )
-                argument = _place(argument, name, device, cleanup, mapped)
-            values.append(_by_value(argument, formal))
+                values.append(_place(argument, name, device, cleanup, mapped).to_bytes(8, "little"))
+            else:
+                values.append(_by_value(argument, formal))
         except ValueError as error:
             raise Fault(f"{kernel.name}: {name} {error}", formal.line, "bad argument") from None
     return pack(kernel, values)

@@ -178,7 +178,7 @@ class Code:
         return [Value(self, name, value.width, False) for name in names]
 
     def reduce(self, operation: str, vector: Lanes) -> Lanes:
-        """`or` or `umin`, across the lanes."""
+        """`and`, `or` or `umin`, across the lanes."""
         if not _value(vector).is_vector:
             return vector
         call = self.intrinsic(f"vector.reduce.{operation}", f"i{vector.width}", str(vector))

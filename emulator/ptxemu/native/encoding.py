@@ -106,7 +106,8 @@ class Tables:
 
     def operands(self, registers: int, extras: int, stride: int) -> Array:
         """For a batch whose rows start at these addresses."""
-        return self._operands @ np.array([[stride, 0], [registers, 0], [extras, 0], [0, 1]])
+        weights = np.array((stride, 0, registers, 0, extras, 0, 0, 1), np.int64).reshape(4, 2)
+        return self._operands.dot(weights)
 
     def _operand(self, operand: Source | Destination) -> tuple[int, bool, bool, int]:
         """Its row, whether that is among the registers or the extras, and its offset."""

@@ -1,11 +1,12 @@
 """Builds the handler of a form: a loop over rows of registers around its traced meaning.
 
-A handler takes the state, its operands, a row of flags and the span of threads in which any is set. If it returns
-anything but DONE, the step can be taken again from the start.
+A handler takes the state, its operands, a row of flags, the span of threads in which any is set, and whether all
+in that span are. If it returns anything but DONE, the step can be taken again from the start.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from ptxemu.isa import atomic, memory
@@ -17,7 +18,7 @@ from ptxemu.native.code import Code, Variable
 from ptxemu.native.records import ALL_FLAGS, OPERAND_WORDS, WINDOWED, WORD, Outcome, Record, Region, State
 from ptxemu.numeric.lanes import Lanes, select
 
-_Access = Callable[[Lanes, Lanes], None]
+_Move = Callable[[Lanes, Lanes], None]
 """Takes a thread's number and a host address."""
 _MAY_SPREAD = ("shared", "local", "generic")
 
@@ -47,6 +48,18 @@ class Shape(NamedTuple):
     overwrites_address: bool
 
 
+class _Access(NamedTuple):
+    size: int
+    writing: bool
+    repeatable: bool
+    """Doing some of it twice does no harm, so it need not all be checked first."""
+    one: _Move
+    evenly: dict[int, _Move]
+    """Short cuts for a vector of threads whose addresses are this many bytes apart."""
+    uniform: bool = False
+    """All threads have one address, and `one` serves them all."""
+
+
 class _Row(NamedTuple):
     address: Lanes
     offset: Lanes
@@ -64,8 +77,8 @@ def build(shape: Shape) -> str:
 
 class _Handler:
     def __init__(self, shape: Shape) -> None:
-        self.shape, self.form, self.code = shape, shape.form, Code(5)
-        state, self._operands, self.flags, self.low, self.high = self.code.parameters
+        self.shape, self.form, self.code = shape, shape.form, Code(6)
+        state, self._operands, self.flags, self.low, self.high, self.dense = self.code.parameters
         self.state = Record(self.code, state)
         self.sources = {name: self._with_rows(source) for name, source in shape.sources}
         self.destinations = [self._with_rows(destination) for destination in shape.destinations]
@@ -113,6 +126,10 @@ class _Handler:
         )
 
     def _for_all(self, results_at: Callable[[Lanes], Any]) -> None:
+        with self.code.when(self.dense != 0):
+            with self.code.loop(self.low, self.high, VECTOR) as at:
+                self.write(results_at(at), at)
+            self.code.give(Outcome.DONE)
         with self.each_vector() as (at, all_active):
             results = results_at(at)
             with self.code.when(all_active):  # a masked store is several times slower on some CPUs
@@ -121,35 +138,44 @@ class _Handler:
                 self.write(results, at, only=self.code.load(8, self.flags + at, is_vector=True) != 0)
 
     def load(self) -> None:
-        size, count = min(self.form.type.size, 8), len(self.destinations[0])
+        code, size, count = self.code, min(self.form.type.size, 8), len(self.destinations[0])
 
-        def access(thread: Lanes, address: Lanes) -> None:
-            self.write([self.code.load(8 * size, address + index * size) for index in range(count)], thread)
+        def values_at(address: Lanes) -> list[Lanes]:
+            return [code.load(8 * size, address + index * size) for index in range(count)]
 
-        def broadcast(thread: Lanes, address: Lanes) -> None:
-            values = [
-                self.code.splat(self.code.load(8 * size, address + index * size)) for index in range(count)
-            ]
+        def broadcast_to_all(thread: Lanes, address: Lanes) -> None:
+            values = list(map(code.splat, values_at(address)))
             self._for_all(lambda at: values)
 
-        # A kernel's parameters are the same for every thread.
-        is_uniform = self.sources["a"][0].constant and self.form.space not in _MAY_SPREAD
-        repeatable = not self.shape.overwrites_address
-        self._access(broadcast if is_uniform else access, count * size, False, repeatable, once=is_uniform)
+        access = _Access(
+            count * size,
+            writing=False,
+            repeatable=not self.shape.overwrites_address,
+            one=lambda thread, address: self.write(values_at(address), thread),
+            evenly={0: lambda at, address: self.write(list(map(code.splat, values_at(address))), at)},
+        )
+        if count == 1:
+            access.evenly[size] = lambda at, address: self.write([code.load(8 * size, address, True)], at)
+        if (
+            self.sources["a"][0].constant and self.form.space not in _MAY_SPREAD
+        ):  # as a kernel's parameters are
+            access = access._replace(one=broadcast_to_all, uniform=True)
+        self._access(access)
 
     def store(self) -> None:
-        size = min(self.form.type.size, 8)
+        size, values = min(self.form.type.size, 8), self.sources["b"]
 
-        def access(thread: Lanes, address: Lanes) -> None:
-            for index, value in enumerate(self.read(self.sources["b"], thread, is_vector=False)):
+        def one(thread: Lanes, address: Lanes, is_vector: bool = False) -> None:
+            for index, value in enumerate(self.read(values, thread, is_vector)):
                 self.code.store(address + index * size, value)
 
-        self._access(access, len(self.sources["b"]) * size, writing=True, repeatable=True)
+        evenly: dict[int, _Move] = {size: partial(one, is_vector=True)} if len(values) == 1 else {}
+        self._access(_Access(len(values) * size, writing=True, repeatable=True, one=one, evenly=evenly))
 
     def update(self) -> None:
         """Blocks that share words run on one core, so no host atomic is needed."""
 
-        def access(thread: Lanes, address: Lanes) -> None:
+        def one(thread: Lanes, address: Lanes) -> None:
             operands = {
                 name: self.read(self.sources[name], thread, False) for name in "abc" if name in self.sources
             }
@@ -157,21 +183,20 @@ class _Handler:
             self.code.store(address, atomic.combine(self.form, old=old, **operands))
             self.write(old, thread)
 
-        self._access(access, self.form.type.size, writing=True, repeatable=False)
+        self._access(_Access(self.form.type.size, writing=True, repeatable=False, one=one, evenly={}))
 
-    def _access(
-        self, access: _Access, size: int, writing: bool, repeatable: bool, once: bool = False
-    ) -> None:
+    def _access(self, access: _Access) -> None:
         """Gives up at an access that is illegal or in another region. NumPy then repeats the whole step."""
         region = self._find_region()
-        with self.code.when((region[Region.SIZE] < size) | ((region[Region.WRITABLE] == 0) & int(writing))):
+        read_only = (region[Region.WRITABLE] == 0) & int(access.writing)
+        with self.code.when((region[Region.SIZE] < access.size) | read_only):
             self.code.give(Outcome.STEP)
-        if not repeatable:
-            self._each_access(lambda thread, address: None, region, size)
-        self._each_access(access, region, size, once)
+        if not access.repeatable:
+            self._each_access(access._replace(one=lambda thread, address: None, evenly={}), region)
+        self._each_access(access, region)
 
-    def _each_access(self, access: _Access, region: Record, size: int, once: bool = False) -> None:
-        code, space, source = self.code, self.form.space, self.sources["a"]
+    def _each_access(self, access: _Access, region: Record) -> None:
+        code, space, source, size = self.code, self.form.space, self.sources["a"], access.size
         start = code.constant(0) if space in WINDOWED else region[Region.START]
         last, host, spread = region[Region.SIZE] - size, region[Region.HOST] - start, region[Region.SPREAD]
 
@@ -185,18 +210,27 @@ class _Handler:
             with code.when(code.reduce("or", trouble != 0)):
                 code.give(Outcome.STEP)
 
-        if once:
+        if access.uniform:
             address = self.read(source, self.low, is_vector=False)
             check(address, start, last)
-            access(self.low, host + address)
+            access.one(self.low, host + address)
             return
         with self.each_vector() as (at, all_active):
             base = host + spread_of(at)
             together = all_active & (spread_of(at) == spread_of(at + (VECTOR - 1)))
-            with code.when(together):
-                check(self.read(source, at), code.splat(start), code.splat(last))
+            with code.when(together), ExitStack() as otherwise:
+                addresses, first = self.read(source, at), self.read(source, at, is_vector=False)
+                for step, move in access.evenly.items():
+                    steps = code.vector([code.constant(lane * step) for lane in range(VECTOR)])
+                    is_even = code.reduce("and", addresses - code.splat(first) == steps)
+                    with code.when(is_even):
+                        check(first, start, last)
+                        check(first + (VECTOR - 1) * step, start, last)
+                        move(at, base + first)
+                    otherwise.enter_context(code.when(~is_even))
+                check(addresses, code.splat(start), code.splat(last))
                 for lane in range(VECTOR):
-                    access(at + lane, base + self.read(source, at + lane, is_vector=False))
+                    access.one(at + lane, base + self.read(source, at + lane, is_vector=False))
             with (
                 code.when(~together),
                 code.loop(at, at + VECTOR) as thread,
@@ -204,7 +238,7 @@ class _Handler:
             ):
                 address = self.read(source, thread, is_vector=False)
                 check(address, start, last)
-                access(thread, host + spread_of(thread) + address)
+                access.one(thread, host + spread_of(thread) + address)
 
     def _find_region(self) -> Record:
         """The window of the form's space, or else the region that the first active thread points into."""

@@ -54,6 +54,7 @@ class _Interpreter:
         wanted = code.splat(lowest)
         others = Variable(code, wanted.constant(EXITED))
         low, high = Variable(code, self.stride), Variable(code, code.constant(0))
+        whole = Variable(code, code.constant(0))
         with code.loop(0, self.stride, VECTOR) as at:
             counters = self.counters_at(at)
             here = counters == wanted
@@ -62,6 +63,8 @@ class _Interpreter:
             with code.when(code.reduce("or", here)):
                 low.set(low.get().minimum(at))
                 high.set(at + VECTOR)
+                whole.set(whole.get() + select(code.reduce("and", here), VECTOR, 0, 64))
+        self.dense = whole.get() == high.get() - low.get()
         self.low, self.high, self.others = low.get(), high.get(), code.reduce("umin", others.get()).to(64)
 
     def run_group(self, first: Lanes) -> None:
@@ -85,7 +88,8 @@ class _Interpreter:
         action, outcome = step[Step.ACTION], Variable(code, code.constant(Outcome.STEP))
         with code.when(action == Action.HANDLE):
             operands += select(step[Step.GUARD] == 0, 0, OPERAND_WORDS * WORD, 64)
-            outcome.set(code.call(step[Step.TARGET], state.address, operands, flags, self.low, self.high))
+            span = self.low, self.high, (self.dense & ~held).to(64)
+            outcome.set(code.call(step[Step.TARGET], state.address, operands, flags, *span))
             with code.when(outcome.get() == Outcome.DONE):
                 code.jump(next_step)
         with code.when(action == Action.BRANCH):

@@ -17,14 +17,19 @@ VARIABLE = "PTXEMU_THREADS"
 
 _BATCH_THREADS = 256
 """So that the registers in use stay in the CPU's first cache."""
-_SHARE_THREADS = 1 << 17
+_SHARE_THREADS = 1 << 19
 """The most that a core takes on at a time."""
 _PARALLEL_WORK = 1 << 20
 """Threads times instructions, below which starting a second core is not worth it."""
+_SOLO_SECONDS = 0.05
+"""Other cores join only after this long. Where cores share hardware, they make a short launch cost more."""
 
 
 def run(launch: Launch, code: Encoding, first_block: int = 0) -> None:
     """Runs the blocks from this one on."""
+    if launch.blocks - first_block == 1:
+        Share(Batch(launch, first_block, 1), code).run()
+        return
     threads = (launch.blocks - first_block) * launch.threads_per_block
     is_large = threads * len(code.ops) >= _PARALLEL_WORK and not code.keeps_order and not launch.cooperative
     cores = _cores() if is_large else 1
@@ -33,7 +38,7 @@ def run(launch: Launch, code: Encoding, first_block: int = 0) -> None:
     else:
         # Alone in its batch, a block passes barriers without NumPy.
         size = scheduler.blocks_in_flight(launch, 1 if code.has_barriers else _BATCH_THREADS)
-        repeats = max(1, min(_SHARE_THREADS, threads // cores) // (size * launch.threads_per_block))
+        repeats = max(1, min(_SHARE_THREADS, threads // (2 * cores - 1)) // (size * launch.threads_per_block))
 
     def run_share(first: int, abandoned: Callable[[], bool] | None = None) -> None:
         batches, rest = divmod(min(size * repeats, launch.blocks - first), size)
@@ -63,7 +68,7 @@ def _in_parallel(run_share: Callable[[int, Callable[[], bool]], None], shares: r
     """A fault abandons only later shares, so the one raised is that which a single core would meet first."""
     pending, lock = iter(shares), threading.Lock()
     faults: dict[int, Exception] = {}
-    interrupted = threading.Event()
+    all_taken, interrupted = threading.Event(), threading.Event()
 
     def is_abandoned(first: int) -> bool:
         return interrupted.is_set() or min(list(faults), default=first) < first
@@ -79,10 +84,17 @@ def _in_parallel(run_share: Callable[[int, Callable[[], bool]], None], shares: r
             except Exception as fault:
                 faults[first] = fault
 
-    with ThreadPoolExecutor(cores) as pool:
+    def join_in() -> None:
+        if not all_taken.wait(_SOLO_SECONDS):
+            work()
+
+    with ThreadPoolExecutor(cores - 1) as pool:
         try:
-            for worker in [pool.submit(work) for _ in range(min(cores, len(shares)))]:
-                worker.result()
+            others = [pool.submit(join_in) for _ in range(min(cores, len(shares)) - 1)]
+            work()
+            all_taken.set()
+            for other in others:
+                other.result()
         finally:
             interrupted.set()
     if faults:
