@@ -1,6 +1,7 @@
 """A kernel as the tables that the interpreter reads."""
 
 import os
+import threading
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -34,21 +35,28 @@ def _encoding(kernel: Kernel, rows_file: str | None) -> "Encoding":
     return Encoding(kernel, _HANDLERS.setdefault(rows_file, {}))
 
 
-_HANDLERS: dict[str | None, dict[Shape, int]] = {}
+_SHAPES: list[Shape] = []
+_SHAPE_NUMBERS: dict[tuple[object, ...], int] = {}
+_numbering = threading.Lock()
+_HANDLERS: dict[str | None, dict[int, int]] = {}
+"""For each set of rows, the address of each shape's handler."""
 
 
 class Encoding:
-    def __init__(self, kernel: Kernel, loaded: dict[Shape, int]) -> None:
+    def __init__(self, kernel: Kernel, loaded: dict[int, int]) -> None:
         self.kernel, self._loaded = kernel, loaded
         self.ops = {
             routine.entry.pc + at: op for routine in kernel.routines for at, op in enumerate(routine.ops)
         }
-        self.shapes = {pc: shape for pc, op in self.ops.items() if (shape := _shape(op))}
+        self.shapes = {pc: shape for pc, op in self.ops.items() if (shape := _shape_number(op)) is not None}
         self._missing = set(self.shapes.values())
         barriers = [op for op in self.ops.values() if op.definition.kind is Kind.BARRIER]
         self.has_barriers = bool(barriers)
         self._barriers_are_plain = all(map(_is_plain_barrier, barriers))
-        handed_back = [op for pc, op in self.ops.items() if self._action(pc, op)[0] == Action.HAND_BACK]
+        self._actions = {pc: self._action(op) for pc, op in self.ops.items() if pc not in self.shapes}
+        handed_back = [
+            self.ops[pc] for pc, (action, _) in self._actions.items() if action == Action.HAND_BACK
+        ]
         self.leans_on_numpy = not all(
             op.definition.meaning is control.trap or _calls_driver(op) for op in handed_back
         )
@@ -66,16 +74,15 @@ class Encoding:
     @cached_property
     def tables(self) -> "Tables":
         for shape in self._missing - self._loaded.keys():
-            self._loaded[shape] = compiler.address_of(handlers.build(shape))
-        steps = {pc: (op, *self._action(pc, op)) for pc, op in self.ops.items()}
+            self._loaded[shape] = compiler.address_of(handlers.build(_SHAPES[shape]))
+        steps = {pc: (self.ops[pc], action, target) for pc, (action, target) in self._actions.items()}
         for pc, shape in self.shapes.items():
             steps[pc] = self.ops[pc], Action.HANDLE, self._loaded[shape]
         return Tables(self.kernel, steps)
 
-    def _action(self, pc: int, op: Op) -> tuple[Action, int]:
+    def _action(self, op: Op) -> tuple[Action, int]:
+        """For an op that has no handler."""
         meaning, label = op.definition.meaning, op.links.get("target")
-        if pc in self.shapes:
-            return Action.HANDLE, 0
         if isinstance(label, Label):
             return Action.BRANCH, label.pc
         if meaning is control.exit_ or (meaning is control.ret and op.routine.syntax.is_kernel):
@@ -126,40 +133,53 @@ def extra_width(extra: Extra) -> int:
 
 
 def _scalars(op: Op) -> list[Source | Destination]:
-    operands = *op.sources.values(), *op.destinations
-    return [
-        scalar for operand in operands for scalar in (operand if isinstance(operand, list) else [operand])
-    ]
+    scalars: list[Source | Destination] = []
+    for operand in (*op.sources.values(), *op.destinations):
+        if isinstance(operand, list):
+            scalars += operand
+        else:
+            scalars.append(operand)
+    return scalars
 
 
-def _shape(op: Op) -> Shape | None:
+def _shape_number(op: Op) -> int | None:
+    """Its place in _SHAPES, or None if it has no handler. This runs for every op, so it looks up plain traits."""
     if not handlers.can_handle(op.definition):
         return None
-    try:
-        sources = tuple(
-            (name, tuple(map(_input, source)) if isinstance(source, list) else _input(source))
-            for name, source in op.sources.items()
-        )
-    except _NeedsNumPy:
-        return None
+    traits: list[object] = [op.definition, op.form.slots, op.form.details, *op.sources]
+    address = op.sources.get("a") if op.definition.kind is Kind.EFFECT else None
+    overwrites_address = False
+    for operand in _scalars(op):
+        if isinstance(operand, Destination):
+            traits.append(operand.register and operand.register.type.width)
+            overwrites_address |= isinstance(address, Source) and operand.register is address.base
+        elif isinstance(operand.base, Register) and not operand.scaled:
+            traits += operand.base.type.width, operand.offset != 0, operand.inverted
+        elif operand.scaled or _ticks(operand):
+            return None
+        else:
+            traits.append(_input(operand))
+    key = (*traits, overwrites_address)
+    if key not in _SHAPE_NUMBERS:
+        with _numbering:
+            _SHAPES.append(_shape(op, overwrites_address))
+            _SHAPE_NUMBERS[key] = len(_SHAPES) - 1
+    return _SHAPE_NUMBERS[key]
+
+
+def _shape(op: Op, overwrites_address: bool) -> Shape:
+    sources = tuple(
+        (name, tuple(map(_input, source)) if isinstance(source, list) else _input(source))
+        for name, source in op.sources.items()
+    )
     destinations = (
         tuple(map(_output, each)) if isinstance(each, list) else _output(each) for each in op.destinations
-    )
-    address = op.sources.get("a") if op.definition.kind is Kind.EFFECT else None
-    overwrites_address = isinstance(address, Source) and any(
-        isinstance(each, Destination) and each.register is address.base for each in _scalars(op)
     )
     return Shape(op.definition, op.form, sources, tuple(destinations), overwrites_address)
 
 
-class _NeedsNumPy(Exception):
-    pass
-
-
 def _input(source: Source) -> Input:
     base = source.base
-    if source.scaled or _ticks(source):
-        raise _NeedsNumPy
     stored = (
         base.type.width if isinstance(base, Register) else source.width if base is None else extra_width(base)
     )

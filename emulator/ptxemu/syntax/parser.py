@@ -10,6 +10,7 @@ from ptxemu.syntax.tokens import Tokens
 from ptxemu.syntax.tree import (
     Alias,
     Function,
+    Instruction,
     Label,
     Module,
     Name,
@@ -28,6 +29,10 @@ _LINKAGES = (".extern", ".visible", ".weak", ".common")
 _TUNING = {".maxnreg", ".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm"}
 _TUNING |= {".abi_preserve", ".abi_preserve_control"}
 _CLUSTER_DIRECTIVES = (".reqnctapercluster", ".explicitcluster", ".maxclusterrank", ".blocksareclusters")
+
+_KNOWN_INSTRUCTIONS: dict[str, Instruction] = {}
+"""By their text. Generated modules repeat most of one another's lines."""
+_MOST_KNOWN = 1 << 16
 
 
 def parse(text: str) -> Module:
@@ -191,13 +196,21 @@ class _Parser:
 
     def instruction_or_label(self) -> Statement:
         tokens = self.tokens
-        line, guard = tokens.line, None
+        line, guard, text = tokens.line, None, tokens.plain_statement()
+        if known := _KNOWN_INSTRUCTIONS.get(text):
+            tokens.skip(text)
+            return Instruction(known.mnemonic, known.operands, known.guard, line, self.position)
         if tokens.accept("@"):
             prefix = "!" if tokens.accept("!") else ""
             guard = Name(tokens.name(), prefix=prefix)
         word = tokens.name()
         if guard or not tokens.accept(":"):
-            return instruction(tokens, word, guard, line, self.position)
+            parsed = instruction(tokens, word, guard, line, self.position)
+            if len(_KNOWN_INSTRUCTIONS) >= _MOST_KNOWN:
+                _KNOWN_INSTRUCTIONS.clear()
+            if text:
+                _KNOWN_INSTRUCTIONS[text] = parsed
+            return parsed
         if tokens.accept(".callprototype"):
             targets = Targets(word, ".callprototype", (), line, self.signature(is_kernel=False))
         elif tokens.current in (".branchtargets", ".calltargets"):

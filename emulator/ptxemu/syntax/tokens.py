@@ -22,6 +22,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
+_PLAIN_STATEMENT = re.compile(r'@?[^;/"#@\n]{1,100};')
 _NAME_STARTS = frozenset(string.ascii_letters + "_$%")
 _BINARY_MAGIC = {b"\x7fELF": "a cubin", b"\x50\xed\x55\xba": "a fatbin", b"\xb1\x43\x62\x46": "a fatbin"}
 
@@ -64,6 +65,16 @@ class Tokens:
         self._match = match = next(self._stream, self._match)
         self.current = match[1]
         return taken
+
+    def plain_statement(self) -> str:
+        """The text from here to the next semicolon, if it is short and on one line with no comment or string."""
+        match = _PLAIN_STATEMENT.match(self._text, self._match.start(1))
+        return match[0] if match else ""
+
+    def skip(self, text: str) -> None:
+        """Passes over what `plain_statement` gave."""
+        self._stream = _TOKEN.finditer(self._text, self._match.start(1) + len(text))
+        self.take()
 
     def accept(self, token: str) -> bool:
         if self.current != token:
