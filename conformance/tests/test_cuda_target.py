@@ -164,7 +164,7 @@ def test_the_card_as_the_target_is_the_first_sm_86(pack):
     status, printed = ptxconform("run", "--target", "cuda", "--vectors", pack, PTXEMU_DEVICES=SEVERAL)
     assert status == 1
     assert "1 exact, 1 wrong" in printed
-    assert "device 2, compute capability 8.6" in printed
+    assert "device 2; compute capability 8.6" in printed
 
 
 def test_the_card_as_the_reference_displaces_stored_answers(pack):
