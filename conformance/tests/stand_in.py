@@ -1,16 +1,21 @@
 """Runs commands with ptxemu's stand-in as the CUDA driver, under the real cuda-bindings."""
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+
+import pytest
 
 _OUTSIDE = ("CUDA_VISIBLE_DEVICES", "PTXEMU_DEVICES", "PTXCONFORM_ARCH", "PTXCONFORM_VECTORS")
 
 
 @cache
 def library():
+    if not shutil.which("cc"):
+        pytest.skip("the stand-in driver needs a C compiler")
     command = [sys.executable, "-c", "from ptxemu.cli import main; main()", "library", "cuda"]
     return Path(subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip())
 

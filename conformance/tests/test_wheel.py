@@ -53,6 +53,8 @@ class Newcomer:
 def try_everything(user):
     assert "Examples:" in user.run("ptxconform", "run", "--help")
     user.assert_conforms()
+    if not shutil.which("cc"):
+        pytest.skip("the rest needs the drop-in libraries, and so a C compiler")
     ptx_run = f"ptx-run:{user.run('ptxemu', 'library', 'ptx-run')}"
     user.assert_conforms("--target", ptx_run, PTXEMU_ENGINE="native")
     assert list(Path(user.variables["PTXEMU_CACHE"]).glob("native/*.o")), "LLVM compiled nothing"
