@@ -29,6 +29,13 @@ _VERDICTS = {
     NotTestableError: Verdict.NOT_TESTABLE,
     HangError: Verdict.TIMED_OUT,
 }
+_STRONGEST_FIRST = (
+    Observation.VALUES,
+    Observation.TRAPS,
+    Observation.RUNS,
+    Observation.MODELLED,
+    Observation.UNLOADABLE,
+)
 
 
 @dataclass(frozen=True)
@@ -176,8 +183,7 @@ def require_canary(examiner: Examiner, name: str, retargeted: bool) -> None:
 def _observation(probes: list[Probe]) -> Observation:
     """The strongest that any probe of the form makes."""
     made = {probe.observation for probe in probes}
-    strongest_first = (Observation.VALUES, Observation.TRAPS, Observation.RUNS, Observation.MODELLED)
-    return next(observation for observation in strongest_first if observation in made)
+    return next(observation for observation in _STRONGEST_FIRST if observation in made)
 
 
 def _answered_by(reference: Reference, vector: Vector) -> Vector:

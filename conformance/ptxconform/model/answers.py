@@ -10,14 +10,23 @@ from numpy.typing import NDArray
 
 from ptxconform.model.table import Bits, Layout, Table
 
+BOUNDS = ("low", "high")
+MANUAL = "manual"
+COMPILER_FAULT = "compiler fault"
+"""The columns of a leeway that are no rival rules."""
+
 
 class Certainty(StrEnum):
     KNOWN = "known"
-    """An sm_86 card gives these bits."""
+    """A card of the architecture gives these bits."""
+    MEASURED = "measured"
+    """Only a recording gives the bits. They are the same on every architecture that the oracle knows."""
     UNKNOWN = "unknown"
     """No source gives the card's bits, so the stored ones are merely permitted. A recording will tell."""
     UNSETTLED = "unsettled"
     """Rival rules give different bits, and all are allowed until a recording decides."""
+    COMPILER = "compiler"
+    """Versions of ptxas, or its schedules, give different bits. All pass, and no recording strikes one out."""
     VARIES = "varies"
     """The bits belong to one card or one run, and never become a golden."""
 
@@ -65,6 +74,19 @@ def within(bits: int, low: int, high: int, reason: str, certainty: Certainty = C
 
 def or_manual(bits: int, manual: int, reason: str) -> Answer:
     return bits if bits == manual else Loose(bits, Terms(reason, columns=("manual",)), (manual,))
+
+
+def by_compiler(reason: str, results: Mapping[str, int], any_nan: bool = False) -> Answer:
+    """The result that the bundled recording's compiler gives comes first."""
+    values = tuple(results.values())
+    if len(set(values)) > 1:
+        return Loose(values[0], Terms(reason, Certainty.COMPILER, any_nan, columns=tuple(results)), values)
+    return Loose(values[0], Terms(reason, any_nan=True)) if any_nan else values[0]
+
+
+def miscompiled(bits: int, faulty: int, reason: str) -> Answer:
+    """`bits` are the manual's, and `faulty` is what a card returns because of a known fault in ptxas."""
+    return by_compiler(reason, {MANUAL: bits, COMPILER_FAULT: faulty})
 
 
 def unsettled(

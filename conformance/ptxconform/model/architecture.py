@@ -56,3 +56,4 @@ class Architecture:
 
 SM_86 = Architecture(86)
 """The architecture that the suite is about."""
+SM_90 = Architecture(90)

@@ -17,6 +17,8 @@ class Observation(StrEnum):
     """The form runs and does no harm, but its effect is not observable: a cache hint, a fence, a clock."""
     MODELLED = "modelled"
     """No driver can bind it or no source fixes its bits, so only what the manual fixes is graded."""
+    UNLOADABLE = "unloadable"
+    """ptxas accepts the module and NVIDIA's driver will not load it, so no card can be asked."""
     TRAPS = "traps"
     """The launch must fail. Its output is not read."""
 

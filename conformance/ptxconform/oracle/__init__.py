@@ -1,6 +1,6 @@
 """What is right: slow, obvious, one value at a time, on Python integers and fractions.
 
-It follows the PTX manual and published measurements of sm_86 cards, and shares no code with the emulator.
+It follows the PTX manual and measurements of cards, and shares no code with the emulator.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -8,14 +8,21 @@ from collections.abc import Callable, Mapping, Sequence
 from ptxconform.errors import SuiteError
 from ptxconform.families import Registry
 from ptxconform.model.answers import Answer, Answers
+from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.model.probe import Probe
+from ptxconform.oracle.generations import GENERATIONS, Generation
 
-answers: Registry[Callable[[Probe], Mapping[str, Sequence[Answer]]]] = Registry(__name__)
+_Columns = Mapping[str, Sequence[Answer]]
+
+answers: Registry[Callable[[Probe], _Columns]] = Registry(__name__)
 """Marks a function that gives, for each output field of a probe, its answers row after row."""
+answers_by_generation: Registry[Callable[[Probe, Generation], _Columns]] = Registry(__name__)
+"""The same, for a family in which some answer depends on the generation of the card."""
 
 
-def solve(probe: Probe) -> Answers:
-    answer = answers.get(probe.family)
-    if answer is None:
-        raise SuiteError(f"the oracle knows no family named {probe.family!r}")
-    return Answers.of(probe.outputs, answer(probe))
+def solve(probe: Probe, architecture: Architecture = SM_86) -> Answers:
+    if answer := answers.get(probe.family):
+        return Answers.of(probe.outputs, answer(probe))
+    if answer_for := answers_by_generation.get(probe.family):
+        return Answers.of(probe.outputs, answer_for(probe, GENERATIONS[architecture]))
+    raise SuiteError(f"the oracle knows no family named {probe.family!r}")
