@@ -20,9 +20,12 @@ MADE_BY = {
 }
 LENT_BY = {
     "cuMipmappedArrayGetLevel": real.CUarray,
+    "cuCtxGetDevice": real.CUdevice,
     "cuModuleGetTexRef": real.CUtexref,
     "cuModuleGetSurfRef": real.CUsurfref,
 }
+ALIGNMENTS = {"CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT": 512, "CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT": 32}
+ALLOCATION, ALIGNED = 0x1100, 0x1200
 MODULE = real.CUmodule(7)
 TRILINEAR = real.CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION
 
@@ -40,7 +43,7 @@ class FakeDriver:
 
     def call(self, name, arguments):
         signature = getattr(real, name).__doc__.splitlines()[0]
-        assert len(arguments) == signature.count(",") + 1, signature
+        assert len(arguments) == signature.count(",") + ("()" not in signature), signature
         failure = self.failures.get(name)
         if isinstance(failure, Exception):
             raise failure
@@ -52,6 +55,17 @@ class FakeDriver:
             assert (copy.srcPitch, copy.srcHeight) == (copy.WidthInBytes, copy.Height)
             data = ctypes.string_at(copy.srcHost, copy.WidthInBytes * copy.Height * copy.Depth)
             self.uploads.append((int(copy.dstArray), (copy.WidthInBytes, copy.Height, copy.Depth), data))
+        if name == "cuDeviceGetAttribute":
+            return real.CUresult.CUDA_SUCCESS, ALIGNMENTS[arguments[0].name]
+        if name == "cuMemAlloc":
+            self.live.append(("memory", ALLOCATION))
+            return real.CUresult.CUDA_SUCCESS, real.CUdeviceptr(ALLOCATION)
+        if name == "cuMemcpyHtoD":
+            address, source, size = arguments
+            assert address + size <= ALLOCATION + self.arguments("cuMemAlloc")[-1][0]
+            self.uploads.append((address, ctypes.string_at(source, size)))
+        if name == "cuMemFree":
+            assert self.live.pop() == ("memory", int(arguments[0]))
         if name.endswith("Destroy"):
             # An object goes before its array, and by the function for its kind.
             assert self.live.pop() == (name.removesuffix("Destroy"), int(arguments[0]))
@@ -109,6 +123,42 @@ def test_a_mipmap_gets_every_level_and_every_sampler_field():
     assert list(wanted.borderColor) == [1, 2, 3, 4]
 
 
+def test_linear_memory_is_aligned_and_ends_with_its_texels():
+    texture = replace(image("1d", "s16", Sampler(), channels=2), memory="linear")
+    driver, _ = bind(texture)
+    ((resource, _, _),) = driver.arguments("cuTexObjectCreate")
+    linear = resource.res.linear
+    assert resource.resType == real.CUresourcetype.CU_RESOURCE_TYPE_LINEAR
+    assert (int(linear.devPtr), linear.sizeInBytes) == (ALIGNED, 28)
+    assert (linear.format, linear.numChannels) == (real.CUarray_format.CU_AD_FORMAT_SIGNED_INT16, 2)
+    assert driver.uploads == [(ALIGNED, texture.levels[0] + b"\xa5" * 4)]
+
+
+@pytest.mark.parametrize(("width", "pitch"), [(5, 32), (8, 64)])
+def test_a_pitch_is_aligned_and_wider_than_the_row(width, pitch):
+    texture = replace(image("2d", "f32", Sampler(), channels=1, size=(width, 3, 1)), memory="pitched")
+    driver, _ = bind(texture)
+    ((resource, _, _),) = driver.arguments("cuTexObjectCreate")
+    rows = resource.res.pitch2D
+    assert resource.resType == real.CUresourcetype.CU_RESOURCE_TYPE_PITCH2D
+    assert (int(rows.devPtr), rows.width, rows.height, rows.pitchInBytes) == (ALIGNED, width, 3, pitch)
+    assert (rows.format, rows.numChannels) == (real.CUarray_format.CU_AD_FORMAT_FLOAT, 1)
+    ((_, data),) = driver.uploads
+    assert b"".join(data[y * pitch :][: 4 * width] for y in range(3)) == texture.levels[0]
+
+
+def test_a_reference_to_device_memory_gets_its_format_before_its_address():
+    def settings(geometry, memory):
+        driver, _ = bind(replace(image(geometry, "f32", Sampler()), memory=memory, reference="t"))
+        return [(name, *arguments[1:]) for name, arguments in driver.calls if name.startswith("cuTexRefSet")]
+
+    format = ("cuTexRefSetFormat", real.CUarray_format.CU_AD_FORMAT_FLOAT, 4)
+    assert settings("1d", "linear")[:2] == [format, ("cuTexRefSetAddress", ALIGNED, 112)]
+    first, (name, shape, *place), *_ = settings("2d", "pitched")
+    assert (first, name, place) == (format, "cuTexRefSetAddress2D", [ALIGNED, 96])
+    assert (shape.Width, shape.Height, shape.Format, shape.NumChannels) == (5, 3, *format[1:])
+
+
 def test_only_images_without_a_reference_give_handles():
     texture, surface = image("2d", "u8", Sampler()), image("2d", "u8")
     driver, handles = bind(surface, replace(surface, reference="s"), texture)
@@ -143,6 +193,8 @@ def test_a_texture_reference_gets_its_sampler():
     [
         (image("2dms", "u8", Sampler()), "multisample"),
         (image("2d", "u8", mipmapped=True), "mip levels"),
+        (replace(image("2d", "u8", Sampler()), memory="linear"), "linear memory cannot"),
+        (replace(image("2d", "u8"), memory="pitched"), "pitched memory cannot"),
         (Image("1d", "u8", 1, (1, 1, 1), (b"\0",), Sampler(border=(1, 0, 0, 0)), reference="t"), "border"),
     ],
 )

@@ -42,6 +42,9 @@ class Image:
     samples: int = 1
     reference: str = ""
     """The module's .texref or .surfref to bind it to. Without one, its handle is a kernel parameter."""
+    memory: str = "array"
+    """What holds the texels: a CUDA array, or for a texture of one level, `linear` (1d) or `pitched` (2d)
+    device memory. Linear memory is fetched with integer coordinates. A target chooses the pitch."""
 
     @property
     def axes(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,17 @@ _FORMATS = {
 }
 # These say that the driver will not make such an image. Any other error is a failure of the device.
 _REFUSALS = ("CUDA_ERROR_INVALID_VALUE", "CUDA_ERROR_NOT_SUPPORTED", "CUDA_ERROR_NOT_FOUND")
+_GEOMETRY_IN = {"linear": "1d", "pitched": "2d"}
+_PADDING = 0xA5
+"""Follows each row in device memory, so that a fetch that strays there does not pass for a zero."""
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Texels in device memory."""
+
+    address: int
+    pitch: int
 
 
 @contextmanager
@@ -32,11 +44,11 @@ def bound_images(driver: Any, module: Any, images: Sequence[Image]) -> Iterator[
         binder = _Binder(driver, cleanup)
         handles = []
         for image in images:
-            array = binder.upload(image)
+            storage = binder.upload(image)
             if image.reference:
-                binder.bind_reference(module, image, array)
+                binder.bind_reference(module, image, storage)
             else:
-                handles.append(int(binder.make_object(image, array)))
+                handles.append(int(binder.make_object(image, storage)))
         yield tuple(handles)
 
 
@@ -45,9 +57,20 @@ def _check_bindable(image: Image) -> None:
         raise NotTestableError("the CUDA driver cannot make a multisample texture")
     if image.mipmapped and not image.sampler:
         raise NotTestableError("a CUDA surface cannot have mip levels")
+    if image.memory != "array" and (
+        image.geometry != _GEOMETRY_IN.get(image.memory) or image.mipmapped or not image.sampler
+    ):
+        raise NotTestableError(
+            f"{image.memory} memory cannot hold this {image.geometry} image: outside an array, the CUDA "
+            "driver has only textures of one level, 1d in linear memory and 2d in pitched memory"
+        )
     if image.reference and image.sampler and any(image.sampler.border):
         # Its cuTexRefSetBorderColor takes one float, of which the driver would read four.
         raise NotTestableError("cuda.bindings cannot set the border colour of a texture reference")
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return value + -value % multiple
 
 
 class _Binder:
@@ -56,7 +79,9 @@ class _Binder:
         self._cleanup = cleanup
 
     def upload(self, image: Image) -> Any:
-        """A CUarray or CUmipmappedArray that holds the texels."""
+        """The CUarray, CUmipmappedArray or _Rows that holds the texels."""
+        if image.memory != "array":
+            return self._upload_rows(image)
         shape = self._shape(image)
         if not image.mipmapped:
             array = self._own("cuArrayDestroy", self._call("cuArray3DCreate", shape))
@@ -68,27 +93,20 @@ class _Binder:
             self._copy(image, level, self._call("cuMipmappedArrayGetLevel", mipmap, level))
         return mipmap
 
-    def make_object(self, image: Image, array: Any) -> Any:
-        resource, kinds = self._driver.CUDA_RESOURCE_DESC(), self._driver.CUresourcetype
-        if image.mipmapped:
-            resource.resType = kinds.CU_RESOURCE_TYPE_MIPMAPPED_ARRAY
-            resource.res.mipmap.hMipmappedArray = array
-        else:
-            resource.resType = kinds.CU_RESOURCE_TYPE_ARRAY
-            resource.res.array.hArray = array
+    def make_object(self, image: Image, storage: Any) -> Any:
+        resource = self._resource(image, storage)
         if not image.sampler:
             return self._own("cuSurfObjectDestroy", self._call("cuSurfObjectCreate", resource))
         texture = self._call("cuTexObjectCreate", resource, self._describe(image, image.sampler), None)
         return self._own("cuTexObjectDestroy", texture)
 
-    def bind_reference(self, module: Any, image: Image, array: Any) -> None:
+    def bind_reference(self, module: Any, image: Image, storage: Any) -> None:
         name = image.reference.encode()
         if not image.sampler:
-            self._call("cuSurfRefSetArray", self._call("cuModuleGetSurfRef", module, name), array, 0)
+            self._call("cuSurfRefSetArray", self._call("cuModuleGetSurfRef", module, name), storage, 0)
             return
         texture, wanted = self._call("cuModuleGetTexRef", module, name), self._describe(image, image.sampler)
-        attach = "cuTexRefSetMipmappedArray" if image.mipmapped else "cuTexRefSetArray"
-        self._call(attach, texture, array, self._driver.CU_TRSA_OVERRIDE_FORMAT)
+        self._attach(texture, image, storage)
         self._call("cuTexRefSetFlags", texture, wanted.flags)
         self._call("cuTexRefSetFilterMode", texture, wanted.filterMode)
         for axis, mode in enumerate(wanted.addressMode):
@@ -98,6 +116,62 @@ class _Binder:
             self._call("cuTexRefSetMipmapLevelBias", texture, wanted.mipmapLevelBias)
             self._call("cuTexRefSetMipmapLevelClamp", texture, *image.sampler.level_range)
 
+    def _upload_rows(self, image: Image) -> _Rows:
+        width, height, _ = image.size
+        row_bytes = width * image.texel_bytes
+        pitch = _round_up(row_bytes + 1, self._attribute("TEXTURE_PITCH_ALIGNMENT"))
+        rows = np.full((height, pitch), _PADDING, np.uint8)
+        rows[:, :row_bytes] = np.frombuffer(image.levels[0], np.uint8).reshape(height, row_bytes)
+        alignment = self._attribute("TEXTURE_ALIGNMENT")
+        allocation = self._own("cuMemFree", self._call("cuMemAlloc", rows.size + alignment))
+        address = _round_up(int(allocation), alignment)
+        self._call("cuMemcpyHtoD", address, rows.ctypes.data, rows.size)
+        return _Rows(address, pitch)
+
+    def _resource(self, image: Image, storage: Any) -> Any:
+        resource, kinds = self._driver.CUDA_RESOURCE_DESC(), self._driver.CUresourcetype
+        if image.memory == "linear":
+            resource.resType = kinds.CU_RESOURCE_TYPE_LINEAR
+            linear = resource.res.linear
+            linear.devPtr, linear.sizeInBytes = storage.address, len(image.levels[0])
+            linear.format, linear.numChannels = self._format(image), image.channels
+        elif image.memory == "pitched":
+            resource.resType = kinds.CU_RESOURCE_TYPE_PITCH2D
+            pitched = resource.res.pitch2D
+            pitched.devPtr, pitched.pitchInBytes = storage.address, storage.pitch
+            pitched.format, pitched.numChannels = self._format(image), image.channels
+            pitched.width, pitched.height, _ = image.size
+        elif image.mipmapped:
+            resource.resType = kinds.CU_RESOURCE_TYPE_MIPMAPPED_ARRAY
+            resource.res.mipmap.hMipmappedArray = storage
+        else:
+            resource.resType = kinds.CU_RESOURCE_TYPE_ARRAY
+            resource.res.array.hArray = storage
+        return resource
+
+    def _attach(self, texture: Any, image: Image, storage: Any) -> None:
+        if image.memory == "array":
+            attach = "cuTexRefSetMipmappedArray" if image.mipmapped else "cuTexRefSetArray"
+            self._call(attach, texture, storage, self._driver.CU_TRSA_OVERRIDE_FORMAT)
+            return
+        # The format must come before the address.
+        self._call("cuTexRefSetFormat", texture, self._format(image), image.channels)
+        if image.memory == "linear":
+            # It returns an offset for fetches to add, which is 0 for an aligned address.
+            self._call("cuTexRefSetAddress", texture, storage.address, len(image.levels[0]))
+            return
+        shape = self._driver.CUDA_ARRAY_DESCRIPTOR()
+        shape.Width, shape.Height, _ = image.size
+        shape.Format, shape.NumChannels = self._format(image), image.channels
+        self._call("cuTexRefSetAddress2D", texture, shape, storage.address, storage.pitch)
+
+    def _format(self, image: Image) -> Any:
+        return getattr(self._driver.CUarray_format, _FORMATS[image.type])
+
+    def _attribute(self, name: str) -> int:
+        attribute = getattr(self._driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(self._call("cuDeviceGetAttribute", attribute, self._call("cuCtxGetDevice")))
+
     def _shape(self, image: Image) -> Any:
         driver = self._driver
         shape = driver.CUDA_ARRAY3D_DESCRIPTOR()
@@ -106,7 +180,7 @@ class _Binder:
         shape.Width = width
         shape.Height = height if image.axes > 1 else 0
         shape.Depth = 0 if image.geometry in ("1d", "2d") else depth
-        shape.Format = getattr(driver.CUarray_format, _FORMATS[image.type])
+        shape.Format = self._format(image)
         shape.NumChannels = image.channels
         gathers = bool(image.sampler) and image.geometry == "2d" and not image.mipmapped
         shape.Flags = (
