@@ -102,7 +102,7 @@ def _registers_along_k_first(right, width, extent, depth):
 def _in_plain_floats(format_of):
     """A loop of multiplications and additions, each rounded to the format chosen for the factors' type."""
 
-    def float_sum(right, a, b, c, factors, accumulator):
+    def float_sum(right, core, a, b, c, factors, accumulator):
         format = format_of(factors)
 
         def read(bits, name):

@@ -3,11 +3,13 @@
 import json
 import lzma
 from base64 import b64decode
+from importlib import resources
 
 import numpy as np
 import pytest
 
 import stand_in
+from ptxconform.errors import SuiteError
 from ptxconform.model.probe import Launch
 from ptxconform.recording import sfu, sfu_fit
 from ptxconform.targets.base import LaunchError
@@ -35,12 +37,10 @@ def outputs(function, rows):
 
 
 @pytest.fixture
-def true_rows(shared_hardware, monkeypatch):
-    """The published rows. There are none for tanh, so the emulator's own stand in for the card's."""
-    from ptxemu.numeric.sfu_fit import fit
-
-    monkeypatch.setenv(ROWS, str(shared_hardware / "sfu-rows.json"))
-    return json.loads((shared_hardware / "sfu-rows.json").read_text()) | {"tanh": fit("tanh")}
+def true_rows(monkeypatch):
+    """Those that the emulator computes with."""
+    monkeypatch.delenv(ROWS, raising=False)
+    return json.loads(resources.files("ptxemu.numeric").joinpath("sfu-rows.json").read_text())
 
 
 def test_the_squarer():
@@ -95,7 +95,7 @@ def test_a_kernel_that_writes_nothing_is_not_fitted():
         sfu.measure(sfu.FUNCTIONS["rcp"], 0, lambda launch: launch.output)
 
 
-def test_reports_name_the_functions_without_rows(tmp_path, monkeypatch):
-    (tmp_path / "rows.json").write_text(json.dumps({"rcp": [[0, 0, 0]] * 128, "sin": [[0, 0, 0]] * 64}))
-    monkeypatch.setenv(ROWS, str(tmp_path / "rows.json"))
-    assert Emulator().identity().details["no_measured_rows_for"].startswith("rsqrt, sqrt, ex2, lg2, tanh:")
+def test_a_bad_file_of_rows_stops_a_run_before_it_starts(tmp_path, monkeypatch):
+    monkeypatch.setenv(ROWS, str(tmp_path / "absent.json"))
+    with pytest.raises(SuiteError, match=ROWS):
+        Emulator().identity()

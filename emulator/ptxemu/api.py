@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ptxemu import engines
+from ptxemu import engines, profiles
 from ptxemu.errors import Error, Fault
 from ptxemu.machine import arguments, host, options
 from ptxemu.machine.device import Device, Image, Instance
@@ -30,17 +30,25 @@ class Module:
     def kernels(self) -> tuple[str, ...]:
         return tuple(self._program.kernels)
 
+    @property
+    def arch(self) -> str:
+        """The architecture that it was loaded for: "sm_86" or "sm_90"."""
+        return self._program.profile.arch
+
     @cached_property
     def _instance(self) -> Instance:
         return Instance(self._program, Device())
 
 
-def load(ptx: str | bytes) -> Module:
-    """Parses and validates a module, or raises `Refused`."""
+def load(ptx: str | bytes, *, arch: str | int | None = None) -> Module:
+    """Parses and validates a module, or raises `Refused`.
+
+    `arch` chooses the card that will run it, "sm_86" or "sm_90". The default is PTXEMU_ARCH, or else sm_86.
+    """
     if not isinstance(ptx, str | bytes):
         raise Error(f"a module is PTX text, not a {type(ptx).__name__}")
     with host.ieee_floats():  # constants are rounded here
-        return Module(program_of(source_text(ptx)))
+        return Module(program_of(source_text(ptx), profiles.chosen(arch)))
 
 
 def launch(
@@ -55,6 +63,7 @@ def launch(
     cooperative: bool = False,
     check: bool | None = None,
     trace: tuple[int | Sequence[int], int | Sequence[int]] | None = None,
+    arch: str | int | None = None,
 ) -> None:
     """Runs a kernel to its end, or raises `Fault`.
 
@@ -63,8 +72,13 @@ def launch(
     bytes, `references` binds the module's .texref and .surfref names, and `timeout` is in seconds.
     `cooperative` keeps all blocks resident at once, as `grid.sync()` needs. `check` looks for races in shared
     memory and for uses of uninitialised values, and `trace=(block, thread)` prints that thread's steps to stderr.
+    `arch` is as for `load`. A module that is already loaded keeps its own.
     """
-    module = ptx_or_module if isinstance(ptx_or_module, Module) else load(ptx_or_module)
+    module = ptx_or_module if isinstance(ptx_or_module, Module) else load(ptx_or_module, arch=arch)
+    if arch is not None and (wanted := profiles.named(arch).arch) != module.arch:
+        raise Error(
+            f"the module was loaded for {module.arch}: to launch it on {wanted}, load it with that arch"
+        )
     chosen = kernel_of(module._program, _choose(module._program, kernel))
     geometry = _dimensions("grid", grid), _dimensions("block", block), _bytes(shared)
     settings = options.chosen(_seconds(timeout), check, _traced(trace, *geometry[:2]))

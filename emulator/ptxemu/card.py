@@ -1,10 +1,9 @@
-"""The limits of the card that is emulated, an RTX 3090, and the layout of its generic address space."""
+"""What every emulated card has in common: limits, and the layout of the generic address space."""
 
-MULTIPROCESSORS = 82
+INSTRUCTION_SET = 86
+"""No instruction that came after this architecture is emulated, on any card."""
+
 WARP_SIZE = 32
-WARPS_PER_MULTIPROCESSOR = 48
-BLOCKS_PER_MULTIPROCESSOR = 16
-SHARED_PER_MULTIPROCESSOR = 100 << 10
 RESERVED_SHARED = 1 << 10
 """What the system keeps of a multiprocessor's shared memory for each block."""
 
@@ -12,11 +11,9 @@ MAX_THREADS = 1024
 MAX_BLOCK = (1024, 1024, 64)
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_STATIC_SHARED = 48 << 10
-MAX_SHARED = SHARED_PER_MULTIPROCESSOR - RESERVED_SHARED
 MAX_CONSTANT = 64 << 10
 MAX_LOCAL = 512 << 10
 MAX_PARAMETERS = 32764
-GLOBAL_MEMORY = 24 << 30
 BARRIERS = 16
 
 WINDOW_BITS = 48
@@ -30,8 +27,6 @@ WINDOWS = {
 """Where each space starts among generic addresses: far above any host pointer. The rest is global."""
 
 
-def resident_blocks(threads: int, shared: int) -> int:
-    """How many blocks of this size the card holds at once."""
-    by_warps = WARPS_PER_MULTIPROCESSOR // -(-threads // WARP_SIZE)
-    by_shared = SHARED_PER_MULTIPROCESSOR // (shared + RESERVED_SHARED)
-    return MULTIPROCESSORS * min(BLOCKS_PER_MULTIPROCESSOR, by_warps, by_shared)
+def needs(sm: int) -> str:
+    """Why something that came with a later architecture is refused. It holds whichever card is emulated."""
+    return f"needs sm_{sm} or later, and ptxemu has only the instructions of sm_{INSTRUCTION_SET}"

@@ -25,7 +25,7 @@ class Library(StrEnum):
 
 @app.callback()
 def overview() -> None:
-    """Run GPU programs on an emulated sm_86 card.
+    """Run GPU programs on an emulated sm_86 card, or on an sm_90 card with PTXEMU_ARCH=sm_90.
 
     \b
     Examples:

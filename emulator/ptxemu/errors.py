@@ -14,7 +14,7 @@ class Error(Exception):
 
 
 class Refused(Error):
-    """The module is not PTX that an sm_86 card accepts."""
+    """The module is not PTX that the emulated card accepts, or needs what is not emulated."""
 
 
 class Fault(Error):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 PTXEMU = [sys.executable, "-c", "from ptxemu.cli import main; main()"]
-_SETTINGS = ("CUDA_VISIBLE_DEVICES", "PTXEMU_DEVICES", "CUDA_PATH")
+_SETTINGS = ("CUDA_VISIBLE_DEVICES", "PTXEMU_DEVICES", "PTXEMU_ARCH", "CUDA_PATH")
 
 needs_shims = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"),

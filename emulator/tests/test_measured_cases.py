@@ -38,8 +38,4 @@ def wrong_cases(path, every=1):
 )
 def test_bit_exact(name, engine, every, shared_hardware, monkeypatch):
     monkeypatch.setenv("PTXEMU_ENGINE", engine)
-    monkeypatch.setenv("PTXEMU_SFU_ROWS", str(shared_hardware / "sfu-rows.json"))
-    wrong = wrong_cases(shared_hardware / "cases" / f"{name}.jsonl.gz", every)
-    assert [
-        case for case in wrong if not case.startswith("tanh.approx")
-    ] == []  # no rows are published for tanh
+    assert wrong_cases(shared_hardware / "cases" / f"{name}.jsonl.gz", every) == []

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import ptxemu
+from machine_support import engine  # noqa: F401
 from ptxemu.isa import matching
-from ptxemu.numeric import sfu, sfu_fit, sfu_rows
+from ptxemu.numeric import sfu, sfu_rows
 from ptxemu.numeric.arrays import ArrayLanes, array_of
 from scalar_support import run
 
@@ -25,16 +26,6 @@ def use_rows(tmp_path, monkeypatch):
     return use
 
 
-@pytest.fixture
-def fitted_rows(use_rows):
-    use_rows({})
-
-
-@pytest.fixture
-def measured_rows(shared_hardware, monkeypatch):
-    monkeypatch.setenv(sfu_rows.VARIABLE, str(shared_hardware / "sfu-rows.json"))
-
-
 def apply(mnemonic, *operands):
     """Calls the meaning itself, in pieces that fit the cache, since there are millions of operands."""
     (match,) = matching.matches(mnemonic)
@@ -43,7 +34,7 @@ def apply(mnemonic, *operands):
         lanes = {
             name: ArrayLanes(array[at : at + (1 << 14)]) for name, array in zip("ab", operands, strict=False)
         }
-        pieces.append(array_of(match.definition.meaning(match.form, **lanes)))
+        pieces.append(array_of(match.definition.meaning(match.form, sfu_rows.BUNDLED, **lanes)))
     return np.concatenate(pieces)
 
 
@@ -75,14 +66,20 @@ def test_the_squarer_leaves_out_light_partial_products():
         ("rsqrt", "218fc04d271773269367dedf4cff9ff719081b1218c3d67d248d8d6126040246"),
         ("sqrt", "4e017678de306e0be8bed66193c2ebf09e9c60a9600cad56cd05bb7b6c3f266f"),
         ("ex2", "b2a42c4a626469c986e33e43f16f41bde9d84de94347cd9ceaa1bd68d36bcdf0"),
+        ("tanh", "139fa3f9787e3e158044a909cb7645b2e5feeaae76407078c5c5f8421ddd4392"),
     ],
 )
-def test_published_sha256_digests(measured_rows, name, digest):
-    if name == "ex2":
-        operands = (span(0, 1 << 23).astype(np.float32) / (1 << 23)).view(np.uint32)
+def test_published_sha256_digests(name, digest):
+    if name == "tanh":
+        pieces = (span(at, at + (1 << 23)) for at in range(0x31000000, 0x41000000, 1 << 23))
+    elif name == "ex2":
+        pieces = [(span(0, 1 << 23).astype(np.float32) / (1 << 23)).view(np.uint32)]
     else:
-        operands = span(ONE, TWO if name == "rcp" else FOUR)
-    assert hashlib.sha256(apply(f"{name}.approx.ftz.f32", operands)).hexdigest() == digest
+        pieces = [span(ONE, TWO if name == "rcp" else FOUR)]
+    hashed = hashlib.sha256()
+    for operands in pieces:
+        hashed.update(apply(f"{name}.approx{'.ftz' * (name != 'tanh')}.f32", operands))
+    assert hashed.hexdigest() == digest
 
 
 def fnv(rows):
@@ -93,8 +90,9 @@ def fnv(rows):
     return hashes
 
 
-def test_published_hash_of_ex2_f16(measured_rows):
-    assert fnv(run("ex2.approx.f16 %h0, %h1", span(0, 1 << 16))[None]) == 0x80729AC6AD55E21A
+@pytest.mark.parametrize(("name", "expected"), [("ex2", 0x80729AC6AD55E21A), ("tanh", 0xAD1F254087177B9D)])
+def test_published_hashes_in_half_precision(name, expected):
+    assert fnv(run(f"{name}.approx.f16 %h0, %h1", span(0, 1 << 16))[None]) == expected
 
 
 @pytest.mark.slow
@@ -102,10 +100,12 @@ def test_published_hash_of_ex2_f16(measured_rows):
     ("function", "expected"),
     [
         pytest.param(lambda a: apply("lg2.approx.f32", a), 0xAF4D384FB280237E, id="lg2"),
-        pytest.param(lambda a: array_of(sfu.sin(ArrayLanes(a))), 0xC2011A07C36AE6F1, id="sin"),
+        pytest.param(
+            lambda a: array_of(sfu.sin(ArrayLanes(a), sfu_rows.BUNDLED)), 0xC2011A07C36AE6F1, id="sin"
+        ),
     ],
 )
-def test_published_hashes_of_eight_binades(measured_rows, function, expected):
+def test_published_hashes_of_eight_binades(function, expected):
     results = np.concatenate([function(span(at, at + (1 << 14))) for at in range(0x3C000000, TWO, 1 << 14)])
     assert fnv(fnv(results.reshape(-1, 4096))[None]) == expected
 
@@ -155,7 +155,7 @@ BOUNDS = [
 @pytest.mark.parametrize(
     ("name", "function", "error", "bound", "intervals"), BOUNDS, ids=[row[0] for row in BOUNDS]
 )
-def test_fitted_rows_keep_the_manuals_bounds(fitted_rows, name, function, error, bound, intervals, step):
+def test_results_keep_the_manuals_bounds(name, function, error, bound, intervals, step):
     for start, stop in intervals:
         for at in range(bits(start), bits(stop), step << 20):
             operands = span(at, min(at + (step << 20), bits(stop)), step)
@@ -165,12 +165,12 @@ def test_fitted_rows_keep_the_manuals_bounds(fitted_rows, name, function, error,
 
 
 @pytest.mark.parametrize("mnemonic", ["div.approx.f32", "div.full.f32"])
-def test_fitted_division_is_within_two_ulps(fitted_rows, mnemonic):
+def test_division_is_within_two_ulps(mnemonic):
     a, b = np.random.default_rng(0).integers(ONE, TWO, (2, 500_000), dtype=np.uint32)
     assert ulps(real(apply(mnemonic, a, b)), real(a) / real(b)).max() <= 2
 
 
-def test_fitted_rows_keep_the_bounds_in_half_precision(fitted_rows):
+def test_results_keep_the_bounds_in_half_precision():
     every = np.arange(1 << 16, dtype=np.uint16)
     numbers = every[~np.isnan(real(every))]
     assert absolute(real(apply("tanh.approx.f16", numbers)), np.tanh(real(numbers))).max() <= 2**-10.987
@@ -188,36 +188,26 @@ def test_fitted_rows_keep_the_bounds_in_half_precision(fitted_rows):
         *[("tanh", -1e-40, -1e-40), ("tanh", -np.inf, -1)],
     ],
 )
-def test_exact_cases_stay_exact_with_fitted_rows(fitted_rows, name, operand, expected):
+def test_exact_cases(name, operand, expected):
     assert run(f"{name}.approx.f32 %r0, %r1", bits(operand)) == bits(expected)
 
 
-def test_rows_can_be_switched_within_a_process(use_rows):
-    use_rows({})
-    before = sfu.fingerprint()
-    assert sfu.measured_functions() == frozenset()
+FLAT_RCP = json.dumps({"rcp": [[3 << 38, 0, 0]] * 128}).encode()
+
+
+@pytest.mark.usefixtures("engine")
+def test_a_file_replaces_the_rows_of_the_functions_that_it_has(use_rows):
+    root = run("sqrt.approx.f32 %r0, %r1", TWO)
     assert run("rcp.approx.f32 %r0, %r1", ONE) == ONE
-    use_rows(b"\xef\xbb\xbf" + json.dumps({"rcp": [[3 << 38, 0, 0]] * 128}).encode() + b"\r\n\0")
-    assert sfu.measured_functions() == {"rcp"}
-    assert sfu.fingerprint() != before
+    use_rows(b"\xef\xbb\xbf" + FLAT_RCP + b"\r\n\0")
     assert run("rcp.approx.f32 %r0, %r1", ONE) == bits(0.75)
+    assert run("sqrt.approx.f32 %r0, %r1", TWO) == root
 
 
-def test_recorded_rows_are_used_unless_a_file_is_named(tmp_path, monkeypatch, use_rows):
-    for function, kind, name in [
-        ("tanh", "recorded", "sfu-rows.json"),
-        ("sqrt", "recorded", "attachment-sfu-rows.0123456789ab.xz"),
-        ("rcp", "emulated", "sfu-rows.json"),
-    ]:
-        pack, rows = tmp_path / function, json.dumps({function: sfu_fit.fit(function)}).encode()
-        pack.mkdir()
-        (pack / "manifest.json").write_text(json.dumps({"provenance": {"kind": kind}}))
-        (pack / name).write_bytes(lzma.compress(rows) if name.endswith(".xz") else rows)
-    monkeypatch.setattr(sfu_rows, "_VECTOR_FOLDERS", (tmp_path,))
-    monkeypatch.delenv(sfu_rows.VARIABLE, raising=False)
-    assert sfu.measured_functions() == {"tanh", "sqrt"}
-    use_rows({})
-    assert sfu.measured_functions() == frozenset()
+def test_a_file_of_rows_may_be_compressed(tmp_path, monkeypatch):
+    (tmp_path / "rows.xz").write_bytes(lzma.compress(FLAT_RCP))
+    monkeypatch.setenv(sfu_rows.VARIABLE, str(tmp_path / "rows.xz"))
+    assert run("rcp.approx.f32 %r0, %r1", ONE) == bits(0.75)
 
 
 @pytest.mark.parametrize(
@@ -245,4 +235,4 @@ def test_a_bad_file_of_rows_is_a_clear_error(use_rows, content, reason):
 def test_a_missing_file_of_rows_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setenv(sfu_rows.VARIABLE, str(tmp_path / "absent.json"))
     with pytest.raises(ptxemu.Error, match="No such file"):
-        sfu.measured_functions()
+        run("rcp.approx.f32 %r0, %r1", ONE)

@@ -81,6 +81,7 @@ def test_tinygrad_runs_with_graphs_and_events():
             ["0 0 11040", "0 GTX 1660 (emulated by ptxemu)", "0 7"],
         ),
         ({"PTXEMU_DEVICES": "none"}, ["100 0 13050", "3 ", "3 13050"]),
+        ({"PTXEMU_ARCH": "sm_90"}, ["0 0 13050", "0 NVIDIA H200 (emulated by ptxemu)", "0 9"]),
     ],
 )
 def test_plain_exports_report_the_described_setup(variables, expected):
@@ -95,7 +96,7 @@ def test_plain_exports_report_the_described_setup(variables, expected):
         ("-1", []),
         ("1,7,0", [1]),
         ("0,0", []),
-        (f"GPU-{setup.Card(1).uuid}"[:12], [1]),
+        (f"GPU-{setup.Card(1, (8, 6), '').uuid}"[:12], [1]),
         ("GPU-", []),
     ],
 )

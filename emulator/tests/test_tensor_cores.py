@@ -8,6 +8,7 @@ import pytest
 
 import ptxemu
 from ptxemu.numeric import tensor
+from ptxemu.profiles import SM_86
 
 FORMATS = {"f16": (16, 5, 10), "bf16": (16, 8, 7), "tf32": (32, 8, 10), "f32": (32, 8, 23)}
 TWO = Fraction(2)
@@ -56,7 +57,7 @@ def test_a_block_is_the_exact_sum_of_its_truncated_terms(factors, accumulator):
     a, b = (random_floats(random, factors, (4 if factors == "tf32" else 8, count), centre) for _ in "ab")
     c = random_floats(random, accumulator, count, 2 * centre - 0.5)
     expected = [exact_block(a[:, i], b[:, i], c[i], factors, accumulator) for i in range(count)]
-    assert tensor.float_sum(a, b, c, factors, accumulator).tolist() == expected
+    assert tensor.float_sum(SM_86.tensor_core, a, b, c, factors, accumulator).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -71,14 +72,14 @@ def test_a_block_is_the_exact_sum_of_its_truncated_terms(factors, accumulator):
 )
 def test_special_values(a, b, c, d):
     a, b, c = (np.array(bits, np.uint32) for bits in ([[a]], [[b]], [c]))
-    assert tensor.float_sum(a, b, c, "tf32", "f32") == d
+    assert tensor.float_sum(SM_86.tensor_core, a, b, c, "tf32", "f32") == d
 
 
 def test_saturation_happens_after_every_128_bits():
     a, b = np.ones((32, 1), np.int32), np.repeat([[1], [-1]], 16, axis=0).astype(np.int32)
     c = np.array([0x7FFFFFFF], np.uint32)
-    assert tensor.integer_sum(a, b, c, 8, saturate=True) == 0x7FFFFFFF - 16
-    assert tensor.integer_sum(a, b, c, 8, saturate=False) == 0x7FFFFFFF
+    assert tensor.integer_sum(SM_86.tensor_core, a, b, c, 8, saturate=True) == 0x7FFFFFFF - 16
+    assert tensor.integer_sum(SM_86.tensor_core, a, b, c, 8, saturate=False) == 0x7FFFFFFF
 
 
 WMMA = """.version 7.8

@@ -12,7 +12,8 @@ from ptxconform.model.images import Image
 from ptxconform.model.probe import Launch
 from ptxconform.targets.base import CrashError, FaultError, Identity, LaunchError, UnsupportedError
 from ptxconform.targets.python import PythonTarget
-from ptxemu.numeric import sfu_rows
+
+_EMPTY_MODULE = ".version 7.1\n.target sm_86\n.address_size 64\n"
 
 
 class Emulator(PythonTarget):
@@ -21,11 +22,11 @@ class Emulator(PythonTarget):
 
     def identity(self) -> Identity:
         try:
-            unmeasured = ", ".join(sfu_rows.unmeasured_functions())
+            arch = ptxemu.load(_EMPTY_MODULE).arch
         except ptxemu.Error as error:
             raise SuiteError(str(error)) from None
-        details = {"no_measured_rows_for": f"{unmeasured}: these only keep the manual's bounds"}
-        return replace(super().identity(), details=details if unmeasured else {})
+        capability = f"{arch[3:-1]}.{arch[-1]}"
+        return replace(super().identity(), details={"compute_capability": capability})
 
     def bind_images(self, launch: Launch) -> tuple[list[Any], dict[str, Any]]:
         handles = [_convert(image) for image in launch.images if not image.reference]

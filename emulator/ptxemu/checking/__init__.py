@@ -1,6 +1,5 @@
 """Runs a launch on NumPy under observation: to find races and uninitialised values, or to trace a thread."""
 
-from ptxemu import card
 from ptxemu.checking.races import Races
 from ptxemu.checking.trace import Trace
 from ptxemu.checking.undefined import Undefined
@@ -17,7 +16,7 @@ def run(launch: Launch) -> None:
     check, traced = launch.options.check, launch.options.trace
     blocks = scheduler.blocks_in_flight(launch)
     if check:
-        resident = card.resident_blocks(launch.threads_per_block, launch.shared_size)
+        resident = launch.profile.resident_blocks(launch.threads_per_block, launch.shared_size)
         blocks = min(resident, scheduler.blocks_in_flight(launch, _CHECKED_THREADS))
     for first in range(0, launch.blocks, blocks):
         batch = Batch(launch, first, min(blocks, launch.blocks - first))

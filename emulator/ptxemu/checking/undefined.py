@@ -250,7 +250,7 @@ def _evaluate(threads: Threads, operands: Operands) -> list[Array]:
     """The result for each scalar destination."""
     op = threads.op
     if op.definition.kind is Kind.PURE:
-        results = op.definition.meaning(
+        results = op.definition.meaning_on(threads.launch.profile)(
             op.form, **{name: _each(v, ArrayLanes) for name, v in operands.items()}
         )
     else:

@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from functools import lru_cache
 
-from ptxemu import engines
+from ptxemu import engines, profiles
 from ptxemu.dropin.mappings import HostMemory
 from ptxemu.errors import Error, Fault
 from ptxemu.machine.device import Device, Instance
@@ -27,10 +27,10 @@ os.register_at_fork(after_in_child=_memory.reopen)
 
 
 class _Prepared:
-    """All that a launch needs and that depends only on the text."""
+    """All that a launch needs and that depends only on the text and the profile."""
 
-    def __init__(self, ptx: bytes) -> None:
-        program = program_of(source_text(ptx))
+    def __init__(self, ptx: bytes, profile: profiles.Profile) -> None:
+        program = program_of(source_text(ptx), profile)
         if len(program.kernels) != 1:
             names = ", ".join(program.kernels) or "none"
             raise Error(
@@ -58,7 +58,7 @@ def entry(ptx: bytes, words: bytes) -> int:
     """What the shim calls. It ends the process if this returns anything but 0."""
     try:
         with _lock:
-            _run(_prepare(ptx), words)
+            _run(_prepare(ptx, profiles.chosen()), words)
     except Error as error:
         _report(error)
         return 1

@@ -4,14 +4,18 @@ The unit knows no subnormals, so without `.ftz` an operand is scaled into its ra
 """
 
 from collections.abc import Callable
+from functools import partial
 
-from ptxemu.isa.floating import BRAIN_HALVES, HALVES, elementwise
+from ptxemu.isa.floating import BRAIN_HALVES, HALVES
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, newer, pure
 from ptxemu.numeric import floats, nans, sfu
-from ptxemu.numeric.formats import F32, F64, Format
+from ptxemu.numeric.formats import F16, F32, F64, Format
 from ptxemu.numeric.integers import join, split
 from ptxemu.numeric.lanes import Lanes, select
+from ptxemu.numeric.sfu_rows import Rows
+
+_approximate = partial(pure, reads_rows=True)
 
 _EXPLICIT = Since(1.4)
 _TURING = Since(7.0, 75)
@@ -36,97 +40,99 @@ def _range_factor(form: Form, divisor: Lanes) -> Lanes:
     return factor if "ftz" in form else select(F32.is_tiny(divisor), F32.power_of_two(24), factor)
 
 
-@pure("rcp.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-def rcp(form: Form, a: Lanes) -> Lanes:
+@_approximate("rcp.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+def rcp(form: Form, rows: Rows, a: Lanes) -> Lanes:
     if "ftz" in form:
-        return sfu.rcp(a)
+        return sfu.rcp(a, rows)
     factor = _range_factor(form, a)
-    return floats.multiply(F32, sfu.rcp(floats.multiply(F32, a, factor)), factor)
+    return floats.multiply(F32, sfu.rcp(floats.multiply(F32, a, factor), rows), factor)
 
 
-@pure("div.approx{.ftz}.f32 d, a, b", since=_EXPLICIT)
-@pure("div.full{.ftz}.f32 d, a, b", anchored=True, since=_EXPLICIT)
-def div(form: Form, a: Lanes, b: Lanes) -> Lanes:
+@_approximate("div.approx{.ftz}.f32 d, a, b", since=_EXPLICIT)
+@_approximate("div.full{.ftz}.f32 d, a, b", anchored=True, since=_EXPLICIT)
+def div(form: Form, rows: Rows, a: Lanes, b: Lanes) -> Lanes:
     ftz = "ftz" in form
     if "full" in form or not ftz:
         factor = _range_factor(form, b)
         a, b = floats.multiply(F32, a, factor, ftz=ftz), floats.multiply(F32, b, factor, ftz=ftz)
-    return floats.multiply(F32, a, sfu.rcp(b), ftz=ftz)
+    return floats.multiply(F32, a, sfu.rcp(b, rows), ftz=ftz)
 
 
 def _with_subnormals(
-    form: Form, unit: Callable[[Lanes], Lanes], a: Lanes, undo: Callable[[Lanes], Lanes]
+    form: Form, unit: Callable[[Lanes, Rows], Lanes], rows: Rows, a: Lanes, undo: Callable[[Lanes], Lanes]
 ) -> Lanes:
     """`undo` takes out of a result what a factor of 2^24 in the operand put in."""
     if "ftz" in form:
-        return unit(a)
+        return unit(a, rows)
     tiny = F32.is_tiny(a)
-    result = unit(select(tiny, _times_two_to(24, a), a))
+    result = unit(select(tiny, _times_two_to(24, a), a), rows)
     return select(tiny, undo(result), result)
 
 
-@pure("sqrt.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-def sqrt(form: Form, a: Lanes) -> Lanes:
-    return _with_subnormals(form, sfu.sqrt, a, lambda result: _times_two_to(-12, result))
+@_approximate("sqrt.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+def sqrt(form: Form, rows: Rows, a: Lanes) -> Lanes:
+    return _with_subnormals(form, sfu.sqrt, rows, a, lambda result: _times_two_to(-12, result))
 
 
-@pure("rsqrt.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-def rsqrt(form: Form, a: Lanes) -> Lanes:
-    return _with_subnormals(form, sfu.rsqrt, a, lambda result: _times_two_to(12, result))
+@_approximate("rsqrt.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+def rsqrt(form: Form, rows: Rows, a: Lanes) -> Lanes:
+    return _with_subnormals(form, sfu.rsqrt, rows, a, lambda result: _times_two_to(12, result))
 
 
-@pure("lg2.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-def lg2(form: Form, a: Lanes) -> Lanes:
-    return _with_subnormals(form, sfu.lg2, a, lambda result: floats.add(F32, result, a.constant(_MINUS_24)))
+@_approximate("lg2.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+def lg2(form: Form, rows: Rows, a: Lanes) -> Lanes:
+    return _with_subnormals(
+        form, sfu.lg2, rows, a, lambda result: floats.add(F32, result, a.constant(_MINUS_24))
+    )
 
 
-@pure("ex2.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-def ex2(form: Form, a: Lanes) -> Lanes:
+@_approximate("ex2.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+def ex2(form: Form, rows: Rows, a: Lanes) -> Lanes:
     if "ftz" in form:
-        return sfu.ex2(a)
+        return sfu.ex2(a, rows)
     underflows = a > _MINUS_126  # As bits, negative numbers grow with their magnitude.
-    result = sfu.ex2(select(underflows, _times_two_to(-1, a), a))
+    result = sfu.ex2(select(underflows, _times_two_to(-1, a), a), rows)
     return select(underflows, floats.multiply(F32, result, result), result)
 
 
-@pure("sin.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-@pure("cos.approx{.ftz}.f32 d, a", since=_EXPLICIT)
-def sin_or_cos(form: Form, a: Lanes) -> Lanes:
+@_approximate("sin.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+@_approximate("cos.approx{.ftz}.f32 d, a", since=_EXPLICIT)
+def sin_or_cos(form: Form, rows: Rows, a: Lanes) -> Lanes:
     """`.ftz` changes nothing: the unit takes a subnormal for zero in any case."""
     turns = floats.multiply(F32, a, a.constant(_TURNS_PER_RADIAN), "rz")
-    return sfu.sin(turns) if form.opcode == "sin" else sfu.cos(turns)
+    return sfu.sin(turns, rows) if form.opcode == "sin" else sfu.cos(turns, rows)
 
 
-@pure("tanh.approx.f32 d, a", since=_TURING)
-def tanh(form: Form, a: Lanes) -> Lanes:
-    return sfu.tanh(a)
+@_approximate("tanh.approx.f32 d, a", since=_TURING)
+def tanh(form: Form, rows: Rows, a: Lanes) -> Lanes:
+    return sfu.tanh(a, rows)
 
 
-@pure("ex2.approx.type d, a", type=HALVES, since=_TURING)
-@pure("tanh.approx.type d, a", type=HALVES, since=_TURING)
-@elementwise
-def half_precision(form: Form, format: Format, a: Lanes) -> Lanes:
+@_approximate("ex2.approx.type d, a", type=HALVES, since=_TURING)
+@_approximate("tanh.approx.type d, a", type=HALVES, since=_TURING)
+def half_precision(form: Form, rows: Rows, a: Lanes) -> Lanes:
     unit = sfu.ex2 if form.opcode == "ex2" else sfu.tanh
-    return floats.convert(format, F32, unit(floats.convert(F32, format, a)), "chop")
+    results = (unit(floats.convert(F32, F16, half), rows) for half in split(a, 16))
+    return join(*(floats.convert(F16, F32, result, "chop") for result in results))
 
 
-def _on_high_word(unit: Callable[[Lanes, Format], Lanes], a: Lanes) -> Lanes:
+def _on_high_word(unit: Callable[[Lanes, Rows, Format], Lanes], rows: Rows, a: Lanes) -> Lanes:
     _, high = split(a, 32)
-    return join(high.constant(0), unit(high, sfu.F64_HIGH))
+    return join(high.constant(0), unit(high, rows, sfu.F64_HIGH))
 
 
-@pure("rcp.approx.ftz.f64 d, a", since=Since(2.1, 20))
-@pure("rsqrt.approx.ftz.f64 d, a", since=Since(4.0, 20))
-def gross_f64(form: Form, a: Lanes) -> Lanes:
-    return _on_high_word(sfu.rcp if form.opcode == "rcp" else sfu.rsqrt, a)
+@_approximate("rcp.approx.ftz.f64 d, a", since=Since(2.1, 20))
+@_approximate("rsqrt.approx.ftz.f64 d, a", since=Since(4.0, 20))
+def gross_f64(form: Form, rows: Rows, a: Lanes) -> Lanes:
+    return _on_high_word(sfu.rcp if form.opcode == "rcp" else sfu.rsqrt, rows, a)
 
 
-@pure("rsqrt.approx.f64 d, a", since=Since(1.4, 13))
-def rsqrt_f64(form: Form, a: Lanes) -> Lanes:
+@_approximate("rsqrt.approx.f64 d, a", since=Since(1.4, 13))
+def rsqrt_f64(form: Form, rows: Rows, a: Lanes) -> Lanes:
     """Refines the gross estimate y to y * (1 + e/2 + 3e^2/8), where e = 1 - a * y^2."""
     tiny = F64.is_tiny(a)
     scaled = select(tiny, _times_two_to(54, a, F64), a)
-    y = _on_high_word(sfu.rsqrt, scaled)
+    y = _on_high_word(sfu.rsqrt, rows, scaled)
     e = floats.fma(F64, scaled, floats.multiply(F64, y, y) ^ F64.sign_bit, a.constant(F64.one))
     series = floats.fma(F64, e, a.constant(_THREE_EIGHTHS), a.constant(F64.power_of_two(-1)))
     refined = floats.fma(F64, series, floats.multiply(F64, y, e), y)

@@ -32,9 +32,9 @@ def register_type(element: str) -> str:
     return _REGISTER_TYPES.get(element, "b32")
 
 
-def multiply_add(form: Form, a: Array, b: Array, c: Array, accumulator: str) -> Array:
+def multiply_add(threads: Threads, form: Form, a: Array, b: Array, c: Array, accumulator: str) -> Array:
     """C plus the products of a and b, whose shapes broadcast to (k, m, n, warps)."""
-    factors = form["atype"] or "f16"
+    core, factors = threads.launch.profile.tensor_core, form["atype"] or "f16"
     if factors == "f64":
         total: Lanes = ArrayLanes(c)
         for x, y in zip(a, b, strict=True):
@@ -46,8 +46,8 @@ def multiply_add(form: Form, a: Array, b: Array, c: Array, accumulator: str) -> 
         return np.asarray(c + np.bitwise_count(combined).sum(axis=0, dtype=np.uint32))
     if accumulator == "s32":
         a, b = _integers(a, factors), _integers(b, form["btype"])
-        return tensor.integer_sum(a, b, c, width_of(factors), saturate="satfinite" in form)
-    return tensor.float_sum(a, b, c, factors, accumulator)
+        return tensor.integer_sum(core, a, b, c, width_of(factors), saturate="satfinite" in form)
+    return tensor.float_sum(core, a, b, c, factors, accumulator)
 
 
 def dense_operands(a: Array, b: Array) -> tuple[Array, Array]:
@@ -102,7 +102,7 @@ def _same_accumulators(form: Form) -> str | None:
 
 def dense(threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
     left, right, addend = _read(threads, form, a=a, b=b, c=c)
-    d = multiply_add(form, *dense_operands(left, right), addend, form["dtype"])
+    d = multiply_add(threads, form, *dense_operands(left, right), addend, form["dtype"])
     return _fragment(form, "d").write(threads, d)
 
 
@@ -114,7 +114,7 @@ def sparse(
     _, n, k = shape_of(form)
     columns = fragments.sparse_columns(threads.by_warp(e).T, width_of(form["atype"]), k, form.immediate("f"))
     chosen = right[np.arange(n)[:, None], columns.swapaxes(0, 1)[:, :, None], np.arange(right.shape[-1])]
-    d = multiply_add(form, left.swapaxes(0, 1)[:, :, None], chosen, addend, form["dtype"])
+    d = multiply_add(threads, form, left.swapaxes(0, 1)[:, :, None], chosen, addend, form["dtype"])
     return _fragment(form, "d").write(threads, d)
 
 

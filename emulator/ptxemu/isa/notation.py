@@ -29,9 +29,11 @@ With `.cc`, the function's second result goes to the carry flag.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from ptxemu.isa.form import Form
+from ptxemu.profiles import Profile
 
 Meaning = TypeVar("Meaning", bound=Callable[..., Any])
 
@@ -93,9 +95,14 @@ class Definition:
     """The opaque types whose variables may stand for a handle."""
     reads_carry: bool = False
     """The function takes the carry flag as `carry`."""
+    reads_rows: bool = False
+    """The function is pure, and takes the coefficients of the card's special function unit as `rows`."""
     communicates: Callable[[Form], bool] | bool = False
     """Threads may use it to wait for one another, or to pass data between blocks."""
     keywords: Mapping[str, str | Callable[[Form], Any]] = field(default_factory=dict)
+
+    def meaning_on(self, profile: Profile) -> Callable[..., Any]:
+        return partial(self.meaning, rows=profile.rows) if self.reads_rows else self.meaning
 
 
 DEFINITIONS: dict[str, list[Definition]] = {}

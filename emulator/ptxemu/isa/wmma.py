@@ -77,7 +77,9 @@ def multiply(threads: Threads, form: Form, a: list[Array], b: list[Array], c: li
     # With mixed accumulators the whole sum is done in f32.
     if (dtype, ctype) == ("f32", "f16"):
         addend = array_of(mma.widen(addend))
-    d = mma.multiply_add(form, *mma.dense_operands(left, right), addend, dtype if dtype == ctype else "f32")
+    d = mma.multiply_add(
+        threads, form, *mma.dense_operands(left, right), addend, dtype if dtype == ctype else "f32"
+    )
     if (dtype, ctype) == ("f16", "f32"):
         d = mma.narrow(ArrayLanes(d))
     return _fragment(form, "d", dtype).write(threads, d)

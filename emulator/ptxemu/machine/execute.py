@@ -54,7 +54,7 @@ def run_pure(threads: Threads, op: Op) -> None:
         else ArrayLanes(read(threads, source))
         for name, source in op.sources.items()
     }
-    write_results(threads, op, op.definition.meaning(op.form, **lanes))
+    write_results(threads, op, op.definition.meaning_on(threads.launch.profile)(op.form, **lanes))
 
 
 def run_effect(threads: Threads, op: Op) -> Array | int | None:

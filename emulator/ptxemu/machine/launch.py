@@ -12,6 +12,7 @@ from ptxemu.errors import Fault
 from ptxemu.machine.device import Instance
 from ptxemu.machine.options import Dimensions as Dimensions
 from ptxemu.machine.options import Options, chosen
+from ptxemu.profiles import Profile
 from ptxemu.program.kernel import Kernel
 from ptxemu.syntax import tree
 
@@ -31,6 +32,7 @@ class Launch:
     """The %envreg registers that are not zero."""
 
     def __post_init__(self) -> None:
+        self.profile: Profile = self.kernel.program.profile
         self.threads_per_block = math.prod(self.block)
         self.warps_per_block = -(-self.threads_per_block // card.WARP_SIZE)
         self.blocks = math.prod(self.grid)
@@ -68,11 +70,11 @@ class Launch:
         required = (*directives.get(".reqntid", self.block), 1, 1)[:3]
         if self.block != required:
             return f"the block is {self.block}, and .reqntid demands {required}"
-        if self.dynamic_shared < 0 or self.shared_size > card.MAX_SHARED:
-            room = card.MAX_SHARED - self.kernel.dynamic_shared_start
+        if self.dynamic_shared < 0 or self.shared_size > self.profile.max_shared:
+            room = self.profile.max_shared - self.kernel.dynamic_shared_start
             return f"dynamic shared memory is {self.dynamic_shared} bytes, and must lie between 0 and {room}"
         if self.cooperative and self.blocks > (
-            resident := card.resident_blocks(self.threads_per_block, self.shared_size)
+            resident := self.profile.resident_blocks(self.threads_per_block, self.shared_size)
         ):
             return f"a cooperative launch of {self.blocks} blocks does not fit: the card holds {resident}"
         return None

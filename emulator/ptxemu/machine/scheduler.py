@@ -6,7 +6,6 @@ catch up with others. Those that loop for long yield, so a thread that spins can
 
 import numpy as np
 
-from ptxemu import card
 from ptxemu.isa.notation import Kind
 from ptxemu.machine import barriers, collectives
 from ptxemu.machine.batch import BLOCKED, EXITED, LOOP_BUDGET, PC_MASK, POLLING_COST, WAITING, YIELDED, Batch
@@ -28,7 +27,10 @@ def blocks_in_flight(launch: Launch, threads: int = BATCH_THREADS) -> int:
     kernel = launch.kernel
     block_bytes = launch.threads_per_block * (kernel.register_bytes + launch.stack_size) + launch.shared_size
     if kernel.blocks_communicate:  # a block may wait for any other that a real card would hold with it
-        wanted, room = card.resident_blocks(launch.threads_per_block, launch.shared_size), 4 * BATCH_BYTES
+        wanted, room = (
+            launch.profile.resident_blocks(launch.threads_per_block, launch.shared_size),
+            4 * BATCH_BYTES,
+        )
     else:
         wanted, room = threads // launch.threads_per_block, BATCH_BYTES
     return max(1, min(wanted, room // block_bytes, launch.blocks))

@@ -1,6 +1,5 @@
 """A kernel as the tables that the interpreter reads."""
 
-import os
 import threading
 from functools import cached_property, lru_cache
 
@@ -15,8 +14,8 @@ from ptxemu.machine.batch import EXITED
 from ptxemu.native import compiler, handlers
 from ptxemu.native.handlers import Input, Output, Shape
 from ptxemu.native.records import WORD, Action, Step
-from ptxemu.numeric import sfu_rows
 from ptxemu.numeric.arrays import Array
+from ptxemu.profiles import Profile
 from ptxemu.program.kernel import Kernel
 from ptxemu.program.ops import Call, Destination, Label, Op, Register, Routine, Source, Special
 from ptxemu.syntax import tree
@@ -25,21 +24,16 @@ Extra = Special | tree.Variable | None
 """What has a row without being a register: a special register, a variable's address, or the sink."""
 
 
-def of(kernel: Kernel) -> "Encoding":
-    return _encoding(kernel, os.environ.get(sfu_rows.VARIABLE))
-
-
 @lru_cache(maxsize=256)
-def _encoding(kernel: Kernel, rows_file: str | None) -> "Encoding":
-    """The special function unit's rows are compiled into its handlers, so each set has handlers of its own."""
-    return Encoding(kernel, _HANDLERS.setdefault(rows_file, {}))
+def of(kernel: Kernel) -> "Encoding":
+    return Encoding(kernel, _HANDLERS.setdefault(kernel.program.profile, {}))
 
 
 _SHAPES: list[Shape] = []
 _SHAPE_NUMBERS: dict[tuple[object, ...], int] = {}
 _numbering = threading.Lock()
-_HANDLERS: dict[str | None, dict[int, int]] = {}
-"""For each set of rows, the address of each shape's handler."""
+_HANDLERS: dict[Profile, dict[int, int]] = {}
+"""The address of each shape's handler. A profile has its own, since its rows are compiled into them."""
 
 
 class Encoding:
@@ -74,7 +68,8 @@ class Encoding:
     @cached_property
     def tables(self) -> "Tables":
         for shape in self._missing - self._loaded.keys():
-            self._loaded[shape] = compiler.address_of(handlers.build(_SHAPES[shape]))
+            ir = handlers.build(_SHAPES[shape], self.kernel.program.profile)
+            self._loaded[shape] = compiler.address_of(ir)
         steps = {pc: (self.ops[pc], action, target) for pc, (action, target) in self._actions.items()}
         for pc, shape in self.shapes.items():
             steps[pc] = self.ops[pc], Action.HANDLE, self._loaded[shape]

@@ -17,6 +17,7 @@ from ptxemu.machine.execute import paired
 from ptxemu.native.code import Code, Variable
 from ptxemu.native.records import ALL_FLAGS, OPERAND_WORDS, WINDOWED, WORD, Outcome, Record, Region, State
 from ptxemu.numeric.lanes import Lanes, select
+from ptxemu.profiles import Profile
 
 _Move = Callable[[Lanes, Lanes], None]
 """Takes a thread's number and a host address."""
@@ -39,7 +40,10 @@ class Output(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """All that a handler depends on. Its operands are the scalars of `sources`, then those of `destinations`."""
+    """All that a handler depends on, except for the profile.
+
+    Its operands are the scalars of `sources`, then those of `destinations`.
+    """
 
     definition: Definition
     form: Form
@@ -69,14 +73,15 @@ def can_handle(definition: Definition) -> bool:
     return definition.kind is Kind.PURE or definition.meaning in _ACCESSES
 
 
-def build(shape: Shape) -> str:
-    handler = _Handler(shape)
+def build(shape: Shape, profile: Profile) -> str:
+    handler = _Handler(shape, profile)
     _ACCESSES.get(shape.definition.meaning, _Handler.compute)(handler)
     return handler.code.text()
 
 
 class _Handler:
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, profile: Profile) -> None:
+        self.profile = profile
         self.shape, self.form, self.code = shape, shape.form, Code(6)
         state, self._operands, self.flags, self.low, self.high, self.dense = self.code.parameters
         self.state = Record(self.code, state)
@@ -120,7 +125,7 @@ class _Handler:
             self.code.store(address, value)
 
     def compute(self) -> None:
-        meaning, sources = self.shape.definition.meaning, self.sources.items()
+        meaning, sources = self.shape.definition.meaning_on(self.profile), self.sources.items()
         self._for_all(
             lambda at: meaning(self.form, **{name: self.read(source, at) for name, source in sources})
         )

@@ -6,20 +6,20 @@ point, and cuts the result to a float without rounding. Subnormals count as zero
 
 from itertools import accumulate
 
-from ptxemu.numeric import sfu_rows
 from ptxemu.numeric.formats import F32, Format
 from ptxemu.numeric.integers import is_negative, negate_if
 from ptxemu.numeric.lanes import Lanes, select
 from ptxemu.numeric.rounding import Unpacked, round_and_pack, unpack
-from ptxemu.numeric.sfu_fit import OFFSET_BITS, POINT, TANH_FIRST_BINADE, TANH_ROW_BITS
-from ptxemu.numeric.sfu_rows import fingerprint, measured_functions
-
-__all__ = [
-    "F64_HIGH", "cos", "ex2", "fingerprint", "lg2", "measured_functions", "rcp", "rsqrt", "sin",
-    "sqrt", "square", "tanh",
-]  # fmt: skip
+from ptxemu.numeric.sfu_rows import BUNDLED, Columns, Rows
 
 F64_HIGH = Format("the high word of f64", 32, 11, 20)
+
+POINT = 40
+"""A row's value has this many fraction bits."""
+OFFSET_BITS = 17
+TANH_FIRST_BINADE = -8
+TANH_ROW_BITS = (0, 0, 0, 1, 1, 2, 2, 2, 3, 4, 3)
+"""Each binade from the first up is divided among 2^bits rows."""
 
 _ONE = 1 << POINT
 _FRACTION = (1 << 23) - 1
@@ -35,10 +35,10 @@ def square(x: Lanes) -> Lanes:
     return total
 
 
-def _evaluate(function: str, position: Lanes) -> Lanes:
+def _evaluate(columns: Columns, position: Lanes) -> Lanes:
     """`position` is a row number above an offset. The result has 64 bits, POINT of them a fraction."""
     row, x = position >> OFFSET_BITS, position & (1 << OFFSET_BITS) - 1
-    constant, linear, quadratic = (row.lookup(column, 64) for column in sfu_rows.columns(function))
+    constant, linear, quadratic = (row.lookup(column, 64) for column in columns)
     return constant + linear * x.to(64) + quadratic * square(x).to(64)
 
 
@@ -68,9 +68,11 @@ def _positive_only(format: Format, a: Lanes, result: Lanes, at_zero: Lanes | int
     return select(format.is_tiny(a), at_zero, result)
 
 
-def rcp(a: Lanes, format: Format = F32) -> Lanes:
+def rcp(a: Lanes, rows: Rows = BUNDLED, format: Format = F32) -> Lanes:
     exponent, fraction = _fields(format, a)
-    magnitude = _pack(format, _evaluate("rcp", fraction << 1), -exponent)  # Infinity's underflows to zero.
+    magnitude = _pack(
+        format, _evaluate(rows["rcp"], fraction << 1), -exponent
+    )  # Infinity's underflows to zero.
     magnitude = select(format.is_tiny(a), format.infinity, magnitude)
     return select(format.is_nan(a), format.canonical_nan, format.sign(a) | magnitude)
 
@@ -81,52 +83,54 @@ def _root_position(format: Format, a: Lanes) -> tuple[Lanes, Lanes]:
     return ((exponent & 1) << 23) | fraction, exponent.shift_right_signed(1)
 
 
-def rsqrt(a: Lanes, format: Format = F32) -> Lanes:
+def rsqrt(a: Lanes, rows: Rows, format: Format = F32) -> Lanes:
     position, scale = _root_position(format, a)
-    result = _pack(format, select(position == 0, _ONE, _evaluate("rsqrt", position)), -scale)
+    result = _pack(format, select(position == 0, _ONE, _evaluate(rows["rsqrt"], position)), -scale)
     return _positive_only(format, a, result, format.sign(a) | format.infinity, 0)
 
 
-def sqrt(a: Lanes) -> Lanes:
+def sqrt(a: Lanes, rows: Rows) -> Lanes:
     position, scale = _root_position(F32, a)
-    return _positive_only(F32, a, _pack(F32, _evaluate("sqrt", position), scale), F32.sign(a), F32.infinity)
+    return _positive_only(
+        F32, a, _pack(F32, _evaluate(rows["sqrt"], position), scale), F32.sign(a), F32.infinity
+    )
 
 
-def lg2(a: Lanes) -> Lanes:
+def lg2(a: Lanes, rows: Rows) -> Lanes:
     exponent, fraction = _fields(F32, a)
-    total = _evaluate("lg2", fraction) + (exponent.to(64, signed=True) << POINT)
+    total = _evaluate(rows["lg2"], fraction) + (exponent.to(64, signed=True) << POINT)
     negative = is_negative(total)
     result = select(a == F32.one, 0, _pack(F32, select(negative, ~total, total) & ~15, negative=negative))
     return _positive_only(F32, a, result, F32.sign_bit | F32.infinity, F32.infinity)
 
 
-def ex2(a: Lanes) -> Lanes:
+def ex2(a: Lanes, rows: Rows) -> Lanes:
     fixed = _fixed_point(F32.magnitude(a).minimum(F32.power_of_two(8) - 1), 23)
     # A negative operand is complemented, not negated, unless it is a whole number.
     fixed = negate_if(is_negative(a), fixed) - (is_negative(a) & ((fixed & _FRACTION) != 0)).to(32)
-    result = _pack(F32, _evaluate("ex2", fixed & _FRACTION), fixed.shift_right_signed(23))
+    result = _pack(F32, _evaluate(rows["ex2"], fixed & _FRACTION), fixed.shift_right_signed(23))
     return select(F32.is_nan(a), F32.canonical_nan, result)
 
 
-def _sine(a: Lanes, quarter_turns: int, flip: Lanes, at_zero: Lanes | int) -> Lanes:
+def _sine(a: Lanes, rows: Rows, quarter_turns: int, flip: Lanes, at_zero: Lanes | int) -> Lanes:
     angle = _fixed_point(a, 25) + (quarter_turns << 23)
     position = select(angle.bit(23), ~angle, angle) & _FRACTION
-    result = _pack(F32, _evaluate("sin", position), negative=angle.bit(24) ^ flip)
+    result = _pack(F32, _evaluate(rows["sin"], position), negative=angle.bit(24) ^ flip)
     return select(F32.is_tiny(a), at_zero, select(F32.is_finite(a), result, F32.canonical_nan))
 
 
-def sin(turns: Lanes) -> Lanes:
-    return _sine(turns, 0, is_negative(turns), F32.sign(turns))
+def sin(turns: Lanes, rows: Rows) -> Lanes:
+    return _sine(turns, rows, 0, is_negative(turns), F32.sign(turns))
 
 
-def cos(turns: Lanes) -> Lanes:
-    return _sine(turns, 1, turns.constant(0, 1), F32.one)
+def cos(turns: Lanes, rows: Rows) -> Lanes:
+    return _sine(turns, rows, 1, turns.constant(0, 1), F32.one)
 
 
-def tanh(a: Lanes) -> Lanes:
+def tanh(a: Lanes, rows: Rows) -> Lanes:
     exponent, fraction = _fields(F32, a)
     binade = exponent - TANH_FIRST_BINADE
     within = fraction >> (23 - OFFSET_BITS) - binade.lookup(TANH_ROW_BITS, 32)
     position = (binade.lookup(_TANH_FIRST_ROWS, 32) << OFFSET_BITS) + within
-    magnitude = select(binade < len(TANH_ROW_BITS), _pack(F32, _evaluate("tanh", position)), F32.one)
+    magnitude = select(binade < len(TANH_ROW_BITS), _pack(F32, _evaluate(rows["tanh"], position)), F32.one)
     return select(F32.is_nan(a), F32.canonical_nan, select(is_negative(binade), a, F32.sign(a) | magnitude))

@@ -1,4 +1,4 @@
-"""The sums that Ampere's tensor cores compute: c plus the products of a and b along the first axis.
+"""The sums that tensor cores compute: c plus the products of a and b along the first axis.
 
 All operands are raw bits in uint32 arrays. a and b broadcast against each other, and a[k] * b[k] has the
 shape of c. The last axis counts warps, so that NumPy's inner loops are long.
@@ -11,16 +11,22 @@ import numpy as np
 from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.formats import FORMATS, Format
 
-_KEPT_BITS = 24
-"""Terms keep this many bits below the largest exponent of their block."""
-_STEP_BITS = 128
-"""One step of a tensor core takes this many bits of each row of A."""
-_LOWEST_ALIGNMENT = {16: -20, 32: -132}
-"""By the accumulator's width."""
 _NO_EXPONENT = -1000
 """The exponent given to zero, so low that no product with it sets the alignment."""
 _PRODUCTS_AT_ONCE = 1 << 18
 """Keeps the temporary arrays in the processor's cache."""
+
+
+class TensorCore(NamedTuple):
+    """All that differs between generations."""
+
+    kept_bits: int
+    """Terms keep this many bits below the largest exponent of their block."""
+    step_bits: int
+    """One step takes this many bits of each row of A. Its result is rounded, or clamped by `.satfinite`."""
+    lowest_f16_unit: int
+    lowest_f32_unit: int
+    """However small a block's terms, they keep no bit below two to this power. It depends on the accumulator."""
 
 
 class _Parts(NamedTuple):
@@ -46,32 +52,37 @@ def _classes(parts: _Parts, format: Format) -> Array:
     return np.asarray(parts.sign * np.where(parts.exponent > format.bias, unbounded, parts.significand != 0))
 
 
-def float_sum(a: Array, b: Array, c: Array, factors: str, accumulator: str) -> Array:
+def float_sum(core: TensorCore, a: Array, b: Array, c: Array, factors: str, accumulator: str) -> Array:
     """Adds the products block by block. Each block's result is the next one's c."""
     source, target = FORMATS[factors], FORMATS[accumulator]
-    block = _STEP_BITS // source.width
+    block = core.step_bits // source.width
     batch = max(1, _PRODUCTS_AT_ONCE // (block * c[..., 0].size))
     d = c.copy()
     for first in range(0, c.shape[-1], batch):
         warps = np.s_[..., first : first + batch]
         for k in range(0, len(a), block):
-            d[warps] = _block_sum(a[k : k + block][warps], b[k : k + block][warps], d[warps], source, target)
+            d[warps] = _block_sum(
+                core, a[k : k + block][warps], b[k : k + block][warps], d[warps], source, target
+            )
     return d
 
 
-def _block_sum(a_bits: Array, b_bits: Array, c_bits: Array, source: Format, target: Format) -> Array:
+def _block_sum(
+    core: TensorCore, a_bits: Array, b_bits: Array, c_bits: Array, source: Format, target: Format
+) -> Array:
     """Aligns the exact, unnormalised products and c to the top exponent, cuts each toward zero, and adds."""
     a, b, c = _split(a_bits, source), _split(b_bits, source), _split(c_bits, target)
     exponents = a.exponent + b.exponent
-    top = np.maximum(exponents.max(axis=0), np.maximum(c.exponent, _LOWEST_ALIGNMENT[target.width]))
+    lowest_unit = core.lowest_f16_unit if target.width == 16 else core.lowest_f32_unit
+    top = np.maximum(exponents.max(axis=0), np.maximum(c.exponent, lowest_unit + core.kept_bits))
 
-    terms = (a.significand << _KEPT_BITS - 2 * source.fraction_bits) * b.significand
+    terms = (a.significand << core.kept_bits - 2 * source.fraction_bits) * b.significand
     terms >>= np.subtract(top, exponents, out=exponents)
     terms *= a.sign
     terms *= b.sign
     total = terms.sum(axis=0, dtype=np.int32)  # Eight terms under 2^26 and c stay under 2^30.
-    total += c.sign * ((c.significand << _KEPT_BITS - target.fraction_bits) >> (top - c.exponent))
-    d = _pack(total, top - _KEPT_BITS, target)
+    total += c.sign * ((c.significand << core.kept_bits - target.fraction_bits) >> (top - c.exponent))
+    d = _pack(total, top - core.kept_bits, target)
 
     if max(a.exponent.max(), b.exponent.max()) > source.bias or c.exponent.max() > target.bias:
         with np.errstate(invalid="ignore"):
@@ -100,9 +111,9 @@ def _pack(total: Array, scale: Array, target: Format) -> Array:
     return np.asarray(bits.view(np.uint32))
 
 
-def integer_sum(a: Array, b: Array, c: Array, width: int, saturate: bool) -> Array:
+def integer_sum(core: TensorCore, a: Array, b: Array, c: Array, width: int, saturate: bool) -> Array:
     """a and b are int32 values that were `width` bits wide. Saturation happens after every step."""
-    step = _STEP_BITS // width
+    step = core.step_bits // width
     total = c.view(np.int32).astype(np.int64)
     for k in range(0, len(a), step):
         total += (a[k : k + step] * b[k : k + step]).sum(axis=0, dtype=np.int32)

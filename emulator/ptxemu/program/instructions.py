@@ -1,5 +1,6 @@
 """Chooses the definition that an instruction means, or says why there is none."""
 
+from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.isa import matching
 from ptxemu.isa.matching import Match, Parameter
@@ -41,7 +42,7 @@ def decode(
                 continue
             return _op(binder, guard, statement), binder.routines_named
     if newer and not any(progress > count + 2 for progress, _ in reasons):
-        reason = f"it needs sm_{min(since.sm for since in newer)} or later"
+        reason = f"it {card.needs(min(since.sm for since in newer))}"
     else:
         reason = (
             max(reasons, key=lambda ranked: ranked[0])[1]

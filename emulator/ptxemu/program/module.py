@@ -7,6 +7,7 @@ from functools import lru_cache
 from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.isa.notation import Since
+from ptxemu.profiles import Profile
 from ptxemu.program import data, legacy, linking
 from ptxemu.program.instructions import decode
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
@@ -23,6 +24,7 @@ _VARIADIC_BYTES = 1024
 class Program:
     """Immutable once built, so launches may share it. A program counter indexes `ops`."""
 
+    profile: Profile
     files: dict[int, str]
     ops: list[Op] = field(default_factory=list)
     routines: dict[str, Routine] = field(default_factory=dict)
@@ -40,25 +42,25 @@ class Program:
 
 
 @lru_cache(maxsize=256)
-def program_of(text: str) -> Program:
+def program_of(text: str, profile: Profile) -> Program:
     # Loading makes many objects and no garbage, so collections would only walk them again and again.
     collecting = gc.isenabled()
     gc.disable()
     try:
-        return _Builder(parse(text)).build()
+        return _Builder(parse(text, profile.sm), profile).build()
     finally:
         if collecting:
             gc.enable()
 
 
 class _Builder:
-    def __init__(self, module: tree.Module) -> None:
+    def __init__(self, module: tree.Module, profile: Profile) -> None:
         if module.version < legacy.FIRST_MODERN_VERSION:
             functions = list(map(legacy.modernised, module.functions))
             module = replace(module, version=legacy.FIRST_MODERN_VERSION, functions=functions)
         self.module = module
         self.since = Since(module.version, module.target)
-        self.program = Program(module.files)
+        self.program = Program(profile, module.files)
         self.names = Names()
         self.global_size = self.shared_size = 0
 
@@ -113,7 +115,7 @@ class _Builder:
             entity = program.variables[variable] = Memory(variable, "const", None, offset)
         elif variable.space == "global":
             self.global_size = data.within(
-                self.global_size + size, card.GLOBAL_MEMORY, "global memory", variable
+                self.global_size + size, program.profile.global_memory, "global memory", variable
             )
             entity = program.variables[variable] = Memory(variable, "global", variable)
         else:

@@ -79,7 +79,7 @@ class Binder:
         found = self.names.find(name)
         if found is None:
             newer = NEWER_REGISTERS.get(name)
-            raise Mismatch(f"{name} needs sm_{newer} or later" if newer else f"{name} is not declared")
+            raise Mismatch(f"{name} {card.needs(newer)}" if newer else f"{name} is not declared")
         return found
 
     def resolved(self, routine: Routine) -> Routine:

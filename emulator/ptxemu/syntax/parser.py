@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.syntax import constants, declarations
 from ptxemu.syntax.instructions import instruction
@@ -21,9 +22,12 @@ from ptxemu.syntax.tree import (
     Variable,
 )
 
-# The PTX version that brought each target. An sm_86 card compiles all of these, and no other.
+# The PTX version that brought each target. A card compiles its own target and those before it.
 _TARGETS = {10: 1.0, 11: 1.0, 12: 1.2, 13: 1.2, 20: 2.0, 21: 2.0, 30: 3.0, 32: 4.0, 35: 3.1, 37: 4.1, 50: 4.0}
 _TARGETS |= {52: 4.1, 53: 4.2, 60: 5.0, 61: 5.0, 62: 5.0, 70: 6.0, 72: 6.1, 75: 6.3, 80: 7.0, 86: 7.1}
+_TARGETS |= {87: 7.4, 88: 7.3, 89: 7.8, 90: 7.8}
+_SPECIFIC_TARGETS = {"sm_90a": 8.0, "compute_90a": 8.0}
+"""These add instructions that only one architecture has."""
 _TARGET_OPTIONS = ("debug", "texmode_unified", "texmode_independent")
 _LINKAGES = (".extern", ".visible", ".weak", ".common")
 _TUNING = {".maxnreg", ".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm"}
@@ -35,13 +39,14 @@ _KNOWN_INSTRUCTIONS: dict[str, Instruction] = {}
 _MOST_KNOWN = 1 << 16
 
 
-def parse(text: str) -> Module:
-    return _Parser(Tokens(text)).read()
+def parse(text: str, sm: int) -> Module:
+    """`sm` is the card's architecture."""
+    return _Parser(Tokens(text), sm).read()
 
 
 class _Parser:
-    def __init__(self, tokens: Tokens) -> None:
-        self.tokens = tokens
+    def __init__(self, tokens: Tokens, sm: int) -> None:
+        self.tokens, self.sm = tokens, sm
         self.module = self.header()
         self.position: SourcePosition | None = None
 
@@ -83,19 +88,21 @@ class _Parser:
     def target(self, version: float) -> int:
         line = self.tokens.line
         self.tokens.expect(".target")
-        target = 0
+        target, specific = 0, ""
         for name in self.names():
-            match = re.fullmatch(r"(?:sm|compute)_(\d\d)", name)
-            if match and int(match[1]) in _TARGETS:
-                target = max(target, int(match[1]))
+            match = re.fullmatch(r"(?:sm|compute)_(\d\d)(a?)", name)
+            known = match and (name in _SPECIFIC_TARGETS if match[2] else int(match[1]) in _TARGETS)
+            if match and known and int(match[1]) <= self.sm:
+                target, specific = max(target, int(match[1])), name if match[2] else specific
             elif name not in _TARGET_OPTIONS:
                 raise Refused(
-                    f".target {name[:40]} is not supported: an sm_86 card runs sm_86 and older", line
+                    f".target {name[:40]} is not supported: an sm_{self.sm} card runs sm_{self.sm} and older",
+                    line,
                 )
         if not target:
             raise Refused(".target must name an architecture, such as sm_86", line)
-        if version < _TARGETS[target]:
-            raise Refused(f".target sm_{target} needs .version {_TARGETS[target]} or later", line)
+        if version < (needed := _SPECIFIC_TARGETS.get(specific, _TARGETS[target])):
+            raise Refused(f".target {specific or f'sm_{target}'} needs .version {needed} or later", line)
         return target
 
     def annotation(self) -> bool:
@@ -164,7 +171,7 @@ class _Parser:
                     raise Refused(f"{directive} takes from one to three positive sizes", line)
                 function.directives[directive] = tuple(values)
             elif tokens.current in _CLUSTER_DIRECTIVES:
-                raise Refused(f"{tokens.current} needs sm_90", tokens.line)
+                raise Refused(f"{tokens.current} {card.needs(90)}", tokens.line)
             elif not (tokens.accept(".noreturn") or (tokens.current == ".pragma" and self.annotation())):
                 return function
 

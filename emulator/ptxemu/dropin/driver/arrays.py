@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from ptxemu import card
 from ptxemu.dropin.driver.abi import OutWord, Unsigned, call, fields
 from ptxemu.dropin.driver.copies import box_at, bytes_at
 from ptxemu.dropin.driver.memory import MemoryType
@@ -68,7 +67,7 @@ class CudaArray(Handle):
         self.geometry, shape = _geometry(descriptor)
         dtype = channel_type(descriptor.format, descriptor.channels)
         size = math.prod(shape) * descriptor.channels * dtype.itemsize
-        require(size <= card.GLOBAL_MEMORY, Status.OUT_OF_MEMORY)
+        require(size <= DRIVER.setup.profile.global_memory, Status.OUT_OF_MEMORY)
         self.texels: Array = np.zeros((*shape, descriptor.channels), dtype)
         super().__init__(owner)
 

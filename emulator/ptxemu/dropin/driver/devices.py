@@ -6,6 +6,7 @@ from ptxemu import card
 from ptxemu.dropin.driver.abi import Needs, Ordinal, OutInt, OutWord, Signed, call, write_text
 from ptxemu.dropin.driver.state import DRIVER
 from ptxemu.dropin.driver.status import DriverError, Status, require
+from ptxemu.profiles import Profile
 
 _LAST_ATTRIBUTE = 161
 _PCI_BUS, _MAJOR, _MINOR = 33, 75, 76
@@ -15,25 +16,18 @@ def _from(first: int, *values: int) -> dict[int, int]:
     return dict(enumerate(values, first))
 
 
-# By CUdevice_attribute. The rest are 0, which says that a feature is absent.
+# By CUdevice_attribute. Those that neither this nor the profile gives are 0, which says that a feature is absent.
 _ATTRIBUTES = {
     **_from(1, card.MAX_THREADS, *card.MAX_BLOCK, *card.MAX_GRID),
     **_from(8, card.MAX_STATIC_SHARED, card.MAX_CONSTANT, card.WARP_SIZE),
     11: 2**31 - 1,  # pitch
     12: 65536,  # registers of a block
-    13: 1_695_000,  # clock, kHz
     14: 512,  # texture alignment
     15: 1,  # copies overlap kernels
-    16: card.MULTIPROCESSORS,
     19: 1,  # maps host memory
     **_from(21, 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048),  # textures: 1d to layered 2d
     30: 512,  # surface alignment
     31: 1,  # concurrent kernels
-    36: 9_751_000,  # memory clock, kHz
-    37: 384,  # bus width
-    38: 6 << 20,  # L2 cache
-    39: card.WARPS_PER_MULTIPROCESSOR * card.WARP_SIZE,
-    40: 2,  # copy engines
     41: 1,  # unified addressing
     **_from(42, 32768, 2048, 1, 32768, 32768, 8192, 8192, 32768),  # textures: layered 1d, gather, other 3d
     51: 32,  # texture pitch alignment
@@ -43,17 +37,28 @@ _ATTRIBUTES = {
     **_from(69, 1 << 28, 131072, 65000, 2097120, 32768, 32768),  # linear and mipmapped textures
     77: 32768,  # 1d mipmaps
     **_from(78, 1, 1, 1),  # stream priorities; L1 caches global and local memory
-    81: card.SHARED_PER_MULTIPROCESSOR,
     82: 65536,  # registers of a multiprocessor
     83: 1,  # managed memory
-    87: 64,  # f32 to f64 throughput
     **_from(89, 1, 1, 1),  # concurrent managed access; preemption; registered memory keeps its pointer
     95: 1,  # cooperative launch
-    97: card.MAX_SHARED,
     99: 1,  # registers host memory
-    106: card.BLOCKS_PER_MULTIPROCESSOR,
     111: card.RESERVED_SHARED,
 }
+
+
+def _attributes_of(profile: Profile) -> dict[int, int]:
+    sheet = profile.datasheet
+    return _ATTRIBUTES | {
+        13: sheet.clock_khz,
+        16: profile.multiprocessors,
+        **_from(36, sheet.memory_clock_khz, sheet.bus_bits, sheet.l2_bytes),
+        39: profile.warps_per_multiprocessor * card.WARP_SIZE,
+        40: sheet.copy_engines,
+        81: profile.shared_per_multiprocessor,
+        87: sheet.f32_per_f64,
+        97: profile.max_shared,
+        106: profile.blocks_per_multiprocessor,
+    }
 
 
 @call("cuDeviceGetCount", Needs.INIT)
@@ -88,7 +93,7 @@ def bus_id(buffer: int, room: Signed, device: Ordinal) -> None:
 
 @call("cuDeviceTotalMem_v2", Needs.INIT)
 def total_memory(size: OutWord, device: Ordinal) -> None:
-    size.set(card.GLOBAL_MEMORY)
+    size.set(DRIVER.setup.profile.global_memory)
 
 
 @call("cuDeviceGetAttribute", Needs.INIT)
@@ -96,7 +101,7 @@ def attribute(value: OutInt, which: Signed, device: Ordinal) -> None:
     require(1 <= which <= _LAST_ATTRIBUTE)
     chosen = DRIVER.setup.cards[device]
     own = {_PCI_BUS: chosen.slot + 1, _MAJOR: chosen.capability[0], _MINOR: chosen.capability[1]}
-    value.set(own.get(which, _ATTRIBUTES.get(which, 0)))
+    value.set((_attributes_of(DRIVER.setup.profile) | own).get(which, 0))
 
 
 @call("cuDeviceComputeCapability", Needs.INIT)

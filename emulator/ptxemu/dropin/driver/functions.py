@@ -17,7 +17,7 @@ from ptxemu.dropin.driver.abi import (
     lasting_text,
 )
 from ptxemu.dropin.driver.modules import Library, Module
-from ptxemu.dropin.driver.state import Handle
+from ptxemu.dropin.driver.state import DRIVER, Handle
 from ptxemu.dropin.driver.status import Status, require
 
 _MAX_DYNAMIC_SHARED, _CARVEOUT, _LAST_ATTRIBUTE = 8, 9, 17  # CUfunction_attribute
@@ -47,11 +47,11 @@ class Function(Handle):
     def max_dynamic_shared(self) -> int:
         return self.settings.get(_MAX_DYNAMIC_SHARED, card.MAX_STATIC_SHARED - self.kernel.static_shared)
 
-    def blocks_per_multiprocessor(self, threads: int, dynamic_shared: int) -> int:
+    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
         if threads > self.max_threads or dynamic_shared > self.max_dynamic_shared:
             return 0
         shared = self.kernel.dynamic_shared_start + dynamic_shared
-        return card.resident_blocks(threads, shared) // card.MULTIPROCESSORS
+        return DRIVER.setup.profile.resident_blocks(threads, shared)
 
 
 def _named(home: Module | Library, name: str) -> Function:
@@ -134,7 +134,7 @@ def get_attribute(value: OutInt, which: Unsigned, function: Function) -> None:
 @call("cuFuncSetAttribute")
 def set_attribute(function: Function, which: Unsigned, value: Signed) -> None:
     allowed = {
-        _MAX_DYNAMIC_SHARED: range(card.MAX_SHARED - function.kernel.static_shared + 1),
+        _MAX_DYNAMIC_SHARED: range(DRIVER.setup.profile.max_shared - function.kernel.static_shared + 1),
         _CARVEOUT: range(-1, 101),
     }
     require(value in allowed.get(which, ()))
@@ -155,7 +155,7 @@ def hint(function: Function) -> None:
 @call("cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
 def active_blocks(blocks: OutInt, function: Function, threads: Signed, dynamic_shared: int) -> None:
     require(threads > 0)
-    blocks.set(function.blocks_per_multiprocessor(threads, dynamic_shared))
+    blocks.set(function.resident_blocks(threads, dynamic_shared) // DRIVER.setup.profile.multiprocessors)
 
 
 @call("cuOccupancyMaxPotentialBlockSize cuOccupancyMaxPotentialBlockSizeWithFlags")
@@ -167,9 +167,9 @@ def best_block_size(
     limit = min(limit or card.MAX_THREADS, function.max_threads)
     callback = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(shared_of)
     blocks = {
-        threads: function.blocks_per_multiprocessor(threads, callback(threads) if shared_of else shared)
+        threads: function.resident_blocks(threads, callback(threads) if shared_of else shared)
         for threads in (*range(card.WARP_SIZE, limit, card.WARP_SIZE), limit)
     }
     best = max(blocks, key=lambda threads: (threads * blocks[threads], threads))
-    grid.set(blocks[best] * card.MULTIPROCESSORS)
+    grid.set(blocks[best])
     block.set(best if blocks[best] else 0)

@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable
 
-from ptxemu import card, engines
+from ptxemu import engines
 from ptxemu.dropin.driver.abi import Unsigned, array_at, call, fields
 from ptxemu.dropin.driver.functions import Function
 from ptxemu.dropin.driver.modules import Module
@@ -62,7 +62,7 @@ def prepare(
         f"{function.max_dynamic_shared} unless cuFuncSetAttribute allows more",
     )
     if cooperative and 0 < math.prod(block) <= function.max_threads:
-        room = card.MULTIPROCESSORS * function.blocks_per_multiprocessor(math.prod(block), shared)
+        room = function.resident_blocks(math.prod(block), shared)
         require(math.prod(grid) <= room, Status.COOPERATIVE_LAUNCH_TOO_LARGE)
     module = function.module
 
@@ -143,7 +143,7 @@ def launch_configured(configuration: Configuration, function: Function, pointers
     listed = array_at(configuration.attributes, configuration.attribute_count, Attribute)
     attributes = {attribute.key: attribute.value for attribute in listed}
     cluster = attributes.get(_CLUSTER_DIMENSION, [])[:3]
-    require(all(size <= 1 for size in cluster), Status.NOT_SUPPORTED, "clusters need sm_90")
+    require(all(size <= 1 for size in cluster), Status.NOT_SUPPORTED, "clusters are not emulated")
     cooperative = bool(attributes.get(_COOPERATIVE, [0])[0])
     work = prepare(function, geometry_of(configuration), pointers, extra, cooperative)
     find_stream(configuration.stream).submit(work)

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from ptxemu import card
 from ptxemu.dropin.driver.abi import Needs, OptionalWord, Out, OutWord, Unsigned, array_at, call
 from ptxemu.dropin.driver.state import DRIVER, Handle
 from ptxemu.dropin.driver.status import DriverError, Status, require
@@ -37,7 +36,9 @@ class Allocation(Handle):
         if registered_at:
             self.region = DRIVER.device.memory.map(name, registered_at, size, start=registered_at)
         else:
-            require(Allocation.device_bytes + size <= card.GLOBAL_MEMORY, Status.OUT_OF_MEMORY)
+            require(
+                Allocation.device_bytes + size <= DRIVER.setup.profile.global_memory, Status.OUT_OF_MEMORY
+            )
             self.region = (
                 DRIVER.device.memory.allocate(name, size) if kind == "device" else _pages(name, size)
             )
@@ -142,8 +143,8 @@ def device_pointer(result: OutWord, address: int) -> None:
 
 @call("cuMemGetInfo_v2")
 def usage(free: OptionalWord, total: OptionalWord) -> None:
-    free.set(card.GLOBAL_MEMORY - Allocation.device_bytes)
-    total.set(card.GLOBAL_MEMORY)
+    free.set(DRIVER.setup.profile.global_memory - Allocation.device_bytes)
+    total.set(DRIVER.setup.profile.global_memory)
 
 
 @call("cuMemGetAddressRange_v2")

@@ -54,7 +54,7 @@ class Code:
             f".target sm_{self.target} is newer than this device, which is sm_{self.architecture}",
         )
         try:
-            self.program: Program = program_of(text)
+            self.program: Program = program_of(text, DRIVER.setup.profile)
             self.kernels = {name: kernel_of(self.program, name) for name in self.program.kernels}
         except Refused as refusal:
             raise DriverError(Status.INVALID_PTX, str(refusal)) from None

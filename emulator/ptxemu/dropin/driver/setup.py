@@ -6,6 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 from uuid import NAMESPACE_OID, UUID, uuid5
 
+from ptxemu import profiles
 from ptxemu.errors import Error
 
 VARIABLE = "PTXEMU_DEVICES"
@@ -19,8 +20,8 @@ _PTX_OF_DRIVER |= {(12, 8): (8, 7), (12, 9): (8, 8)}
 class Card(NamedTuple):
     slot: int
     """Its place among all devices, visible or not."""
-    capability: tuple[int, int] = (8, 6)
-    model: str = "NVIDIA GeForce RTX 3090"
+    capability: tuple[int, int]
+    model: str
 
     @property
     def name(self) -> str:
@@ -35,6 +36,8 @@ class Setup(NamedTuple):
     driver: tuple[int, int]
     cards: list[Card]
     """The visible ones, by ordinal."""
+    profile: profiles.Profile
+    """Every device has its limits and computes as it does, whatever capability it reports."""
 
     @property
     def version(self) -> int:
@@ -47,7 +50,7 @@ class Setup(NamedTuple):
 
 def from_environment() -> Setup:
     """Reads a description such as "driver 12.4; 8.6; 7.5 NVIDIA GeForce GTX 1660", or "none"."""
-    driver = NEWEST_DRIVER
+    driver, profile = NEWEST_DRIVER, profiles.chosen()
     cards: list[Card] = []
     items = [item.strip() for item in os.environ.get(VARIABLE, "").split(";")]
     for item in items:
@@ -62,10 +65,12 @@ def from_environment() -> Setup:
         if match[1]:
             driver = number
         else:
-            usual = Card(len(cards), number)
-            model = match[4] or (usual.model if number == (8, 6) else f"sm_{match[2]}{match[3]}")
-            cards.append(usual._replace(model=model[:64]))
-    return Setup(driver, _visible([] if "none" in items else cards or [Card(0)]))
+            model = match[4] or (
+                profile.model if number == profile.capability else f"sm_{match[2]}{match[3]}"
+            )
+            cards.append(Card(len(cards), number, model[:64]))
+    cards = [] if "none" in items else cards or [Card(0, profile.capability, profile.model)]
+    return Setup(driver, _visible(cards), profile)
 
 
 def _visible(cards: list[Card]) -> list[Card]:

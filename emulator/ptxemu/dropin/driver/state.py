@@ -5,6 +5,7 @@ import threading
 from functools import cached_property
 from typing import ClassVar, Self
 
+from ptxemu import profiles
 from ptxemu.dropin.driver import setup
 from ptxemu.dropin.driver.status import DriverError, Status, require, warn
 from ptxemu.errors import Error
@@ -84,7 +85,7 @@ class Driver:
             return setup.from_environment()
         except Error as error:
             warn(f"{error}, so there is no device")
-            return setup.Setup(setup.NEWEST_DRIVER, [])
+            return setup.Setup(setup.NEWEST_DRIVER, [], profiles.SM_86)
 
     @property
     def context(self) -> Context:

@@ -1,0 +1,117 @@
+"""The cards that can be emulated, each with all that sets it apart. What they share is in card.py."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from ptxemu import card
+from ptxemu.errors import Error
+from ptxemu.numeric import sfu_rows
+from ptxemu.numeric.tensor import TensorCore
+
+VARIABLE = "PTXEMU_ARCH"
+
+_SPELLING = re.compile(r"(?:sm_|compute_)?(\d\d)|(\d)\.(\d)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Datasheet:
+    """Figures that the stand-in driver reports, and that no result depends on."""
+
+    clock_khz: int
+    memory_clock_khz: int
+    bus_bits: int
+    l2_bytes: int
+    copy_engines: int
+    f32_per_f64: int
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Each is made once, so that caches can tell them apart by identity."""
+
+    sm: int
+    model: str
+    multiprocessors: int
+    warps_per_multiprocessor: int
+    blocks_per_multiprocessor: int
+    shared_per_multiprocessor: int
+    global_memory: int
+    tensor_core: TensorCore
+    datasheet: Datasheet
+    rows: sfu_rows.Rows = field(repr=False)
+
+    @property
+    def arch(self) -> str:
+        return f"sm_{self.sm}"
+
+    @property
+    def capability(self) -> tuple[int, int]:
+        return divmod(self.sm, 10)
+
+    @property
+    def max_shared(self) -> int:
+        return self.shared_per_multiprocessor - card.RESERVED_SHARED
+
+    def resident_blocks(self, threads: int, shared: int) -> int:
+        """How many blocks of this size the card holds at once."""
+        by_warps = self.warps_per_multiprocessor // -(-threads // card.WARP_SIZE)
+        by_shared = self.shared_per_multiprocessor // (shared + card.RESERVED_SHARED)
+        return self.multiprocessors * min(self.blocks_per_multiprocessor, by_warps, by_shared)
+
+
+SM_86 = Profile(
+    sm=86,
+    model="NVIDIA GeForce RTX 3090",
+    multiprocessors=82,
+    warps_per_multiprocessor=48,
+    blocks_per_multiprocessor=16,
+    shared_per_multiprocessor=100 << 10,
+    global_memory=24 << 30,
+    tensor_core=TensorCore(kept_bits=24, step_bits=128, lowest_f16_unit=-44, lowest_f32_unit=-156),
+    rows=sfu_rows.BUNDLED,
+    datasheet=Datasheet(1_695_000, 9_751_000, bus_bits=384, l2_bytes=6 << 20, copy_engines=2, f32_per_f64=64),
+)
+SM_90 = Profile(
+    sm=90,
+    model="NVIDIA H200",
+    multiprocessors=132,
+    warps_per_multiprocessor=64,
+    blocks_per_multiprocessor=32,
+    shared_per_multiprocessor=228 << 10,
+    global_memory=140 << 30,
+    tensor_core=TensorCore(kept_bits=25, step_bits=256, lowest_f16_unit=-46, lowest_f32_unit=-158),
+    rows=sfu_rows.BUNDLED,
+    datasheet=Datasheet(
+        1_980_000, 3_201_000, bus_bits=6016, l2_bytes=60 << 20, copy_engines=3, f32_per_f64=2
+    ),
+)
+PROFILES = (SM_86, SM_90)
+"""The first is the default."""
+
+
+def chosen(arch: object = None) -> Profile:
+    """The one that `arch` names, or else the environment. Either way, the environment may replace its rows."""
+    if arch is None:
+        setting = os.environ.get(VARIABLE)
+        profile = named(setting, VARIABLE) if setting else PROFILES[0]
+    else:
+        profile = named(arch)
+    rows_file = os.environ.get(sfu_rows.VARIABLE)
+    return _with_rows(profile, rows_file) if rows_file else profile
+
+
+def named(arch: object, source: str = "arch") -> Profile:
+    match = _SPELLING.fullmatch(str(arch))
+    number = int("".join(match.groups(""))) if match else None
+    for profile in PROFILES:
+        if profile.sm == number:
+            return profile
+    choices = " or ".join(profile.arch for profile in PROFILES)
+    raise Error(f"{source} must be {choices}, not {arch!r}")
+
+
+@cache
+def _with_rows(profile: Profile, path: str) -> Profile:
+    return replace(profile, rows={**profile.rows, **sfu_rows.read(path)})
