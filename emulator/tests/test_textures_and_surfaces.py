@@ -29,6 +29,16 @@ def run(instruction, image, dtype=np.float32, **options):
     return out.tolist()
 
 
+def numbered_levels(geometry, *shape, **state):
+    """Each texel holds its level, so a fetch between levels gives the level of detail."""
+    faces = (6,) * (geometry == "cube")
+    base, *mipmaps = (
+        np.full((*faces, *(max(length >> level, 1) for length in shape)), level, np.float32)
+        for level in range(max(shape).bit_length())
+    )
+    return Texture(base, geometry, mipmaps=mipmaps, normalized_coordinates=True, **state)
+
+
 @pytest.mark.parametrize(
     ("state", "place", "expected"),
     [
@@ -76,10 +86,116 @@ def test_normalized_reads_and_their_border():
     ],
 )
 def test_mipmaps(mipmap_filter, choice, expected):
-    base, *mipmaps = (np.full((4 >> level, 4 >> level), level, np.float32) for level in range(3))
     mode, _, operands = choice.partition(" ")
     fetch = f"tex.{mode}.2d.v4.f32.f32 RGBA, [h, {{0.5, 0.5}}], {operands or '{0.5, 0.0}, {0.0, 0.25}'}"
-    assert run(fetch, Texture(base, mipmaps=mipmaps, mipmap_filter=mipmap_filter))[0] == expected
+    assert run(fetch, numbered_levels("2d", 4, 4, mipmap_filter=mipmap_filter))[0] == expected
+
+
+@pytest.mark.parametrize(("state", "expected"), [({"level_range": (1, 1)}, 1), ({"level_bias": 2}, 0)])
+def test_a_plain_fetch_keeps_to_the_range_of_levels_and_takes_no_bias(state, expected):
+    assert run("tex.2d.v4.f32.f32 RGBA, [h, {0.5, 0.5}]", numbered_levels("2d", 4, 4, **state))[0] == expected
+
+
+def test_the_near_slice_gets_a_tie_between_levels():
+    slices = np.float32([0, 256]).repeat(4).reshape(2, 2, 2)
+    texture = Texture(slices, "3d", mipmaps=[slices[:1, :1, :1]], filter="linear", mipmap_filter="linear")
+    # Level 0 has the weight 128, of which the far slice is due one 256th.
+    assert run("tex.level.3d.v4.f32.f32 RGBA, [h, {0.25, 0.25, 0.251953125, 0.0}], 0.5", texture)[0] == 0
+
+
+def test_the_sum_of_the_gradients_can_decide_the_level():
+    fetch = "tex.grad.1d.v4.f32.f32 RGBA, [h, {{0.5}}], {{0.3125}}, {{{}}}"
+    levels = [run(fetch.format(dpdy), numbered_levels("1d", 4))[0] for dpdy in (0.0, 0.3125, -0.3125)]
+    assert levels == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("geometry", "shape", "operands", "length"),
+    [
+        ("2d", (16, 64), "{0.5, 0.5}], {0.0625, 0.0}, {0.0, 0.0}", 4),
+        ("2d", (16, 64), "{0.5, 0.5}], {0.0, 0.0}, {0.0625, -0.25}", 4 + 4 * 11 / 32),
+        ("2d", (16, 64), "{0.5, 0.5}], {0.0625, 0.0}, {0.0625, 0.0}", 8 * 11 / 16),
+        ("1d", (24,), "{0.5}], {0.125}, {0.0}", 3),
+        ("1d", (24,), "{0.5}], {0.0}, {0.0}", 1),
+        ("1d", (16,), "{0.5}], {0f7F800000}, {0f7FC00000}", 16),
+        (
+            "3d",
+            (16,) * 3,
+            "{0.5, 0.5, 0.5, 0.5}], {0.25, 0.25, 0.25, 0.0}, {0.0, 0.0, 0.0, 0.0}",
+            4 + 11 / 8 + 1,
+        ),
+        # So far out, adding the gradient leaves the position as it was.
+        ("3d", (16,) * 3, "{1e8, 0.5, 0.5, 0.5}], {0.25, 0.0, 0.0, 0.0}, {0.0, 0.0, 0.0, 0.0}", 1),
+        # From the middle of a face to halfway to its edge, and then to the middle of the next face.
+        ("cube", (16, 16), "{0.0, 0.0, 2.0, 0.0}], {1.0, 0.0, 0.0, 0.0}, {0.0, 0.0, 0.0, 0.0}", 4),
+        ("cube", (16, 16), "{0.0, 0.0, 2.0, 0.0}], {0.0, 0.0, 0.0, 0.0}, {0.0, -2.0, -2.0, 0.0}", 16),
+    ],
+)
+def test_the_length_of_gradients_in_texels(geometry, shape, operands, length):
+    texture = numbered_levels(geometry, *shape, mipmap_filter="linear")
+    level = run(f"tex.grad.{geometry}.v4.f32.f32 RGBA, [h, {operands}", texture)[0]
+    assert level == pytest.approx(np.log2(length), abs=0.99 / 256)
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(0.99, 0), (1, 2), (111, 133), (112, 135), (255.5, 255)])
+def test_the_logarithm_of_a_gradient_has_256_steps_to_an_octave(steps, expected):
+    fetch = f"tex.grad.1d.v4.f32.f32 RGBA, [h, {{0.5}}], {{{(1 + steps / 256) / 4}}}, {{0.0}}"
+    assert run(fetch, numbered_levels("1d", 4, mipmap_filter="linear"))[0] == expected / 256
+
+
+@pytest.mark.parametrize(("arch", "expected"), [("sm_86", 20), ("sm_90", 0)])
+def test_a_1d_fetch_with_gradients_and_a_depth_reference(arch, expected):
+    fetch = "tex.grad.1d.v4.f32.f32 RGBA, [h, {1.5}], {0.0}, {0.0}, 0.5"
+    assert run(fetch, Texture(RAMP[0], "1d"), arch=arch)[0] == expected
+
+
+@pytest.mark.parametrize(("steps", "weight"), [(0.75, 0), (1, 1)])
+def test_a_normalised_coordinate_is_rounded_down_to_21_bits(steps, weight):
+    texture = Texture(np.float32([0, 256, 0]), "1d", filter="linear", normalized_coordinates=True)
+    # Both lie past 257 / 1536, where the weight would tie.
+    x = (257 * 2**21 // 1536 + steps) / 2**21
+    assert run(f"tex.1d.v4.f32.f32 RGBA, [h, {{{x}}}]", texture)[0] == weight
+
+
+@pytest.mark.parametrize(("geometry", "place", "expected"), [("1d", "2.5", 9.5), ("a1d", "0, 2.5", 20)])
+def test_a_negative_offset_leaves_the_row_of_a_1d_texture(geometry, place, expected):
+    texture = Texture(
+        RAMP[0] if geometry == "1d" else RAMP, geometry, address_mode="border", border=[9.5] * 4
+    )
+    assert run(f"tex.{geometry}.v4.f32.f32 RGBA, [h, {{{place}}}], {{-1}}", texture)[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("geometry", "place", "nearest"), [("2d", "9, -1", 40), ("2d", "1, 2", 60), ("a1d", "2, 1", 60)]
+)
+def test_integer_coordinates_outside_read_zero_unless_a_level_is_named(geometry, place, nearest):
+    texture = Texture(RAMP, geometry, address_mode="wrap", normalized_coordinates=True)
+    fetch = f"{geometry}.v4.f32.s32 RGBA, [h, {{{place}}}]"
+    assert [run(f"tex.{fetch}", texture)[0], run(f"tex.level.{fetch}, 0", texture)[0]] == [0, nearest]
+
+
+@pytest.mark.parametrize(("memory", "expected"), [("linear", [0, 10, 40, 0]), ("array", [0, 0, 0, 0])])
+def test_integer_coordinates_in_1d_read_linear_memory_alone(memory, expected):
+    texture = Texture(RAMP[0], "1d", memory=memory)
+    assert [run(f"tex.1d.v4.f32.s32 RGBA, [h, {{{x}}}]", texture)[0] for x in (-1, 0, 3, 4)] == expected
+
+
+def test_linear_memory_ignores_the_sampler_but_normalizes_reads():
+    state = {"memory": "linear", "filter": "linear", "address_mode": "wrap", "normalized_coordinates": True}
+    fetch, texels = "tex.1d.v4.{}.s32 RGBA, [h, {{1}}]", np.uint8([[0, 0], [255, 51]])
+    assert run(fetch.format("u32"), Texture(texels, "1d", **state), np.uint32) == [255, 51, 0, 0]
+    normalized = Texture(texels, "1d", normalized_reads=True, **state)
+    assert run(fetch.format("f32"), normalized) == [1, np.float32(0.2), 0, 0]
+
+
+def test_linear_memory_takes_no_float_coordinates():
+    with pytest.raises(ptxemu.Fault, match=r"linear memory takes \.s32"):
+        run("tex.1d.v4.f32.f32 RGBA, [h, {0.5}]", Texture(RAMP[0], "1d", memory="linear"))
+
+
+def test_pitched_memory_is_filtered_without_its_padding():
+    texture = Texture(RAMP[:, :2], "2d", memory="pitched", filter="linear")
+    assert run("tex.2d.v4.f32.f32 RGBA, [h, {3.0, 1.0}]", texture)[0] == 40
 
 
 @pytest.mark.parametrize(
@@ -124,6 +240,23 @@ def test_queries():
     texture = Texture(RAMP, "a1d", address_mode="border")
     queries = "txq.width.b32 r, [h]; txq.array_size.b32 g, [h]; txq.addr_mode_1.b32 b, [h]"
     assert run(f"{queries}; txq.level.width.b32 a, [h], 1", texture, np.uint32) == [4, 2, 4, 2]
+
+
+@pytest.mark.parametrize(
+    ("image", "expected"),
+    [
+        (Texture(RAMP[0], "1d"), [4, 1, 0]),
+        (Texture(RAMP, "a1d"), [4, 2, 0]),
+        (Texture(RAMP, "2d"), [4, 2, 0]),
+        (Texture(np.zeros((5, 6, 3, 3), np.uint8), "acube"), [3, 3, 5]),
+        (Surface(np.zeros(7, np.uint8), "1d"), [7, 0, 0]),
+        (Surface(np.zeros((5, 3, 7), np.uint8), "a2d"), [7, 3, 5]),
+    ],
+)
+def test_the_number_of_layers_follows_the_last_axis(image, expected):
+    query = "txq" if isinstance(image, Texture) else "suq"
+    queries = f"{query}.width.b32 r, [h]; {query}.height.b32 g, [h]; {query}.depth.b32 b, [h]"
+    assert run(queries, image, np.uint32)[:3] == expected
 
 
 @pytest.mark.parametrize(("policy", "expected"), [("clamp", [3, 4, 0, 0]), ("zero", [0, 0, 0, 0])])
@@ -172,6 +305,11 @@ def test_faults(instruction, reason):
         (lambda: Texture(RAMP, border=(1, 2)), "4 numbers"),
         (lambda: Texture(RAMP, normalized_reads=True), "8- and 16-bit"),
         (lambda: Texture(RAMP.astype(np.uint8), filter="linear"), "linear filtering needs"),
+        (lambda: Texture(RAMP, memory="global"), "memory must be one of array, linear, pitched"),
+        (lambda: Texture(RAMP, memory="linear"), "has the geometry 1d, not 2d"),
+        (lambda: Texture(RAMP, "a1d", memory="pitched"), "has the geometry 2d, not a1d"),
+        (lambda: Texture(RAMP, memory="pitched", mipmaps=[RAMP[:1, :2]]), "has no mipmaps"),
+        (lambda: Texture(np.broadcast_to(np.uint8(0), 1 << 29), "1d", memory="linear"), "width of at most"),
         (lambda: Surface(RAMP.T), "C-contiguous"),
         (lambda: Surface(RAMP, "cube"), "geometry must be"),
     ],

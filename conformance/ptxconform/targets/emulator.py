@@ -46,9 +46,8 @@ def _convert(image: Image) -> ptxemu.Texture | ptxemu.Surface:
     if image.sampler is None:
         return ptxemu.Surface(base, image.geometry)
     state = dict(vars(image.sampler))
-    return ptxemu.Texture(
-        base, image.geometry, mipmaps=mipmaps, address_mode=state.pop("address_modes"), **state
-    )
+    state.update(address_mode=state.pop("address_modes"), memory=image.memory)
+    return ptxemu.Texture(base, image.geometry, mipmaps=mipmaps, **state)
 
 
 def _texels(image: Image, level: int) -> NDArray[Any]:

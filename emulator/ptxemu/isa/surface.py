@@ -7,7 +7,15 @@ import numpy as np
 
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, effect
-from ptxemu.isa.texture import COORDINATES, LAYOUT_QUERIES, QUERY_NEEDS, each_image, vector_length
+from ptxemu.isa.texture import (
+    COORDINATES,
+    DIMENSIONS,
+    LAYOUT_QUERIES,
+    QUERY_NEEDS,
+    dimensions,
+    each_image,
+    vector_length,
+)
 from ptxemu.machine import images
 from ptxemu.machine.images import Layout, Surface
 from ptxemu.machine.threads import Threads
@@ -143,7 +151,7 @@ for _addressing, _ops, _types in (
 
 @effect(
     "suq.query.b32 d, [a:b64]",
-    query=" ".join(LAYOUT_QUERIES) + " memory_layout",
+    query=" ".join((*DIMENSIONS, *LAYOUT_QUERIES, "memory_layout")),
     references="surfref",
     since=Since(1.5),
     needs={**QUERY_NEEDS, "memory_layout": Since(4.2)},
@@ -153,5 +161,6 @@ def suq(threads: Threads, form: Form, a: Array) -> Array:
     d = np.zeros(threads.count, np.uint32)
     for surface, chosen in each_image(threads, form, a, Surface):
         (layout,), _ = images.contents(surface)
-        d[chosen] = 0 if form["query"] == "memory_layout" else LAYOUT_QUERIES[form["query"]](layout)
+        attributes = {name: query(layout) for name, query in LAYOUT_QUERIES.items()}
+        d[chosen] = {**attributes, **dimensions(layout), "memory_layout": 0}[form["query"]]
     return d

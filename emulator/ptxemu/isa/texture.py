@@ -1,6 +1,7 @@
 """tex, tld4, txq and istypep. `machine.sampling` does what the texture unit does."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,11 +55,38 @@ def each_image(
 
 def _offsets(form: Form, e: Sequence[Array], count: int) -> Array:
     """The texture unit keeps 4 signed bits of each offset, or 6 for tld4."""
+    given = list(e[: _axes(form)])
+    if given and form["geom"] == "1d" and form["ctype"] == "f32":
+        given.append(given[0] >> 4)  # ptxas hands x's whole register to a 2D fetch, which finds y above x.
     offsets = np.zeros((3, count), np.int64)
     unused = 26 if form.opcode == "tld4" else 28
-    for axis, offset in enumerate(e[: _axes(form)]):
+    for axis, offset in enumerate(given):
         offsets[axis] = (offset << unused).view(np.int32) >> unused
     return offsets
+
+
+def _gradient(form: Form, position: Array, operand: Sequence[Array], compares: bool) -> Array:
+    """The texture unit takes gradients of up to two axes, and no depth reference with them.
+
+    For the rest, ptxas adds the gradient to the position in f32, and the unit takes the difference.
+    """
+    step = np.stack(operand[: _axes(form)]).view(np.float32)
+    with np.errstate(all="ignore"):
+        if _axes(form) < 3 and (form["geom"] == "1d" or not compares):
+            return step.astype(np.float64)
+        start, end = (np.where(np.isnan(each), 0, each) for each in (position, position + step))
+        return np.asarray(end.astype(np.float64) - start)
+
+
+def _misses(threads: Threads, form: Form, layout: Layout, compares: bool) -> bool:
+    """Whether a 1D fetch meets a 1D array, which the driver makes as a 2D texture of one row. That reads zero.
+
+    ptxas makes a 2D fetch of .f32 coordinates, and leaves .s32 ones as the 1D fetch that linear memory needs.
+    """
+    if form["geom"] != "1d" or layout.memory == "linear":
+        return False
+    # From sm_90 on, ptxas leaves tex.grad with a depth reference to a routine of the driver, which misses too.
+    return form["ctype"] == "s32" or ("grad" in form and compares and threads.launch.profile.sm >= 90)
 
 
 def look_up(
@@ -78,19 +106,26 @@ def look_up(
     number = np.float32 if form["ctype"] == "f32" or "grad" in form else np.int32
     named = dict(zip(COORDINATES[form["geom"]], c, strict=False))
     zero = np.zeros(threads.count, np.uint32)
+    position = np.stack([named[axis] for axis in "xyz" if axis in named]).view(number)
     request = Request(
-        np.stack([named[axis] for axis in "xyz" if axis in named]).view(number),
+        position,
         _offsets(form, e, threads.count),
         named.get("l", zero),
         named.get("s", zero),
         None if lod is None else lod.view(number),
-        [np.stack(step[: _axes(form)]).view(np.float32) for step in (dpdx, dpdy) if step],
+        [_gradient(form, position, step, f is not None) for step in (dpdx, dpdy) if step],
     )
     d = np.zeros((4, threads.count), np.uint32)  # Missing channels read 0, the fourth too.
     for texture, users in each_image(threads, form, a, Texture):
+        layout = images.contents(texture)[0][0]
+        if layout.memory == "linear" and form["ctype"] == "f32":
+            raise threads.fault("bad image", "a texture in linear memory takes .s32 coordinates", users[0])
+        if _misses(threads, form, layout, f is not None):
+            continue
         for owner, chosen in _samplers(threads, form, texture, users, b):
+            sampler = images.sampler_for(texture, owner)
             with np.errstate(all="ignore"):
-                lookup = Lookup(texture, images.sampler_for(texture, owner), request.at(chosen))
+                lookup = Lookup(texture, sampler, request.at(chosen), threads.launch.profile.rows)
                 found = lookup.gather("rgba".index(form["comp"])) if form["comp"] else lookup.fetch()
             d[: found.shape[1], chosen] = found.T
     return _as_destination(d, form["dtype"]), np.ones(threads.count, bool)
@@ -199,10 +234,16 @@ _PLAIN_TYPES = {
 }
 _ADDRESS_MODES = {"wrap": 0, "mirror": 1, "clamp": 3, "border": 4}
 
+DIMENSIONS = ("width", "height", "depth")
+
+
+def dimensions(layout: Layout, level: Array | int = 0) -> dict[str, Array | int]:
+    """The three queries give the lengths of the axes, then the number of layers, then zero."""
+    axes = [np.maximum(length >> level, 1) for length in layout.size[: layout.axes]]
+    return dict(zip(DIMENSIONS, (*axes, layout.array_size, 0), strict=False))
+
+
 LAYOUT_QUERIES: dict[str, Callable[[Layout], int]] = {
-    "width": lambda layout: layout.width,
-    "height": lambda layout: layout.height,
-    "depth": lambda layout: layout.depth,
     "array_size": lambda layout: layout.array_size,
     "channel_order": lambda layout: _CHANNEL_ORDERS[layout.channels],
     "channel_data_type": lambda layout: _PLAIN_TYPES[layout.dtype.name],
@@ -228,7 +269,7 @@ def _attributes(texture: Texture) -> dict[str, int]:
 
 @effect(
     "txq.query.b32 d, [a:b64]",
-    query=" ".join(LAYOUT_QUERIES) + " normalized_coords num_mipmap_levels num_samples",
+    query=" ".join((*DIMENSIONS, *LAYOUT_QUERIES, "normalized_coords num_mipmap_levels num_samples")),
     references="texref",
     since=Since(1.5),
     needs={**QUERY_NEEDS, "num_mipmap_levels": Since(4.1, 20), "num_samples": Since(4.1, 30)},
@@ -245,15 +286,20 @@ def _attributes(texture: Texture) -> dict[str, int]:
 @effect(
     "txq.level.query.b32 d, [a:b64], lod:s32",
     anchored=True,
-    query="width height depth",
+    query=" ".join(DIMENSIONS),
     references="texref",
     since=Since(4.3, 30),
 )
 def txq(threads: Threads, form: Form, a: Array, lod: Array | None = None) -> Array:
     d = np.zeros(threads.count, np.uint32)
     for texture, chosen in each_image(threads, form, a, Texture):
-        size = _attributes(texture)[form["query"]]
-        d[chosen] = size if lod is None else np.maximum(size >> lod[chosen], 1)
+        if form["query"] in DIMENSIONS:
+            layout = images.contents(texture)[0][0]
+            if (layout.geometry, layout.memory) == ("1d", "array"):  # It is a 2D texture of one row.
+                layout = replace(layout, geometry="2d")
+            d[chosen] = dimensions(layout, 0 if lod is None else lod[chosen])[form["query"]]
+        else:
+            d[chosen] = _attributes(texture)[form["query"]]
     return d
 
 

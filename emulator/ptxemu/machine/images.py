@@ -12,6 +12,7 @@ from ptxemu.numeric.arrays import Array
 
 AddressMode = Literal["wrap", "clamp", "mirror", "border"]
 Filter = Literal["point", "linear"]
+Memory = Literal["array", "linear", "pitched"]
 
 _AXES = {
     "1d": ("width",),
@@ -25,6 +26,11 @@ _AXES = {
     "a2dms": ("layers", "height", "width", "samples"),
 }
 _ALL_AXES = ("layers", "faces", "depth", "height", "width", "samples")
+_OUTSIDE_ARRAYS = {
+    "linear": ("1d", {"width": 1 << 28}),
+    "pitched": ("2d", {"width": 131072, "height": 65000}),
+}
+"""The one geometry that each kind of device memory can hold, and the longest axes that the driver allows."""
 _SURFACE_GEOMETRIES = ("1d", "2d", "3d", "a1d", "a2d")
 _CHANNEL_TYPES = tuple(map(np.dtype, ("u1", "i1", "u2", "i2", "u4", "i4", "f2", "f4")))
 
@@ -42,6 +48,12 @@ class Layout:
     width: int
     samples: int
     channels: int
+    memory: str = "array"
+
+    @property
+    def axes(self) -> int:
+        """How many of x, y and z address a texel within one layer or face."""
+        return sum(axis in _AXES[self.geometry] for axis in ("width", "height", "depth"))
 
     @property
     def array_size(self) -> int:
@@ -54,14 +66,14 @@ class Layout:
 
 @dataclass(frozen=True)
 class Sampler:
-    address_modes: tuple[str, ...]
-    filter: str
-    normalized_coordinates: bool
-    normalized_reads: bool
-    border: tuple[float, ...]
-    mipmap_filter: str
-    level_bias: float
-    level_range: tuple[float, ...]
+    address_modes: tuple[str, ...] = ("clamp",) * 3
+    filter: str = "point"
+    normalized_coordinates: bool = False
+    normalized_reads: bool = False
+    border: tuple[float, ...] = (0.0,) * 4
+    mipmap_filter: str = "point"
+    level_bias: float = 0.0
+    level_range: tuple[float, ...] = (0.0, 0.0)
 
 
 class Texture(Image):
@@ -79,6 +91,10 @@ class Texture(Image):
     `mipmaps` are levels 1 and up, each half the size of the one before. The other keywords are the fields of
     CUDA_TEXTURE_DESC. `address_mode` is one mode, or one for each of x, y and z. `normalized_reads` makes 8-
     and 16-bit integers read as floats in [0, 1] or [-1, 1]. `level_range` defaults to all levels.
+
+    `memory` says what holds the texels on a card: a CUDA array, or device memory that is "linear" (1d) or
+    "pitched" (2d), and has no mipmaps. tex.1d with integer coordinates reads linear memory alone. Linear
+    memory takes no other coordinates, and ignores every keyword but `normalized_reads`.
     """
 
     def __init__(
@@ -86,6 +102,7 @@ class Texture(Image):
         texels: Array,
         geometry: str = "2d",
         *,
+        memory: Memory = "array",
         mipmaps: Sequence[Array] = (),
         address_mode: AddressMode | Sequence[AddressMode] = "clamp",
         filter: Filter = "point",
@@ -97,7 +114,8 @@ class Texture(Image):
         level_range: tuple[float, float] | None = None,
     ) -> None:
         levels = (texels, *mipmaps)
-        self._layouts = tuple(_layout(level, geometry, tuple(_AXES)) for level in levels)
+        self._layouts = tuple(_layout(level, geometry, tuple(_AXES), memory) for level in levels)
+        _check_memory(self._layouts)
         _check_mipmaps(self._layouts)
         self._texels = np.concatenate([level.reshape(-1, self._layouts[0].channels) for level in levels])
         self._sampler = Sampler(
@@ -110,6 +128,8 @@ class Texture(Image):
             _numbers([level_bias], 1, "level_bias")[0],
             _numbers((0, len(mipmaps)) if level_range is None else level_range, 2, "level_range"),
         )
+        if memory == "linear":
+            self._sampler = Sampler(normalized_reads=bool(normalized_reads))
         _check_sampler(self._sampler, texels.dtype)
 
 
@@ -163,7 +183,7 @@ def _address_modes(given: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(_one_of(mode, get_args(AddressMode), "address_mode") for mode in modes)
 
 
-def _layout(texels: Array, geometry: str, geometries: tuple[str, ...]) -> Layout:
+def _layout(texels: Array, geometry: str, geometries: tuple[str, ...], memory: str = "array") -> Layout:
     axes = _AXES[_one_of(geometry, geometries, "geometry")]
     if not isinstance(texels, np.ndarray):
         raise Error(f"texels must be a NumPy array, not {type(texels).__name__}")
@@ -178,7 +198,21 @@ def _layout(texels: Array, geometry: str, geometries: tuple[str, ...]) -> Layout
     lengths.update(zip((*axes, "channels"), texels.shape, strict=False))
     if "faces" in axes and (lengths["faces"] != 6 or lengths["width"] != lengths["height"]):
         raise Error(f"a cube map has 6 square faces, which the shape {texels.shape} does not give")
-    return Layout(geometry, texels.dtype, **lengths)
+    return Layout(geometry, texels.dtype, **lengths, memory=_one_of(memory, get_args(Memory), "memory"))
+
+
+def _check_memory(layouts: tuple[Layout, ...]) -> None:
+    base = layouts[0]
+    if base.memory == "array":
+        return
+    geometry, limits = _OUTSIDE_ARRAYS[base.memory]
+    if base.geometry != geometry:
+        raise Error(f"a texture in {base.memory} memory has the geometry {geometry}, not {base.geometry}")
+    if len(layouts) > 1:
+        raise Error(f"a texture in {base.memory} memory has no mipmaps")
+    for axis, most in limits.items():
+        if (length := getattr(base, axis)) > most:
+            raise Error(f"a texture in {base.memory} memory has a {axis} of at most {most}, not {length}")
 
 
 def _check_mipmaps(layouts: tuple[Layout, ...]) -> None:

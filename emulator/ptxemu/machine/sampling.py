@@ -9,17 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptxemu.machine.images import Sampler, Texture, contents
-from ptxemu.numeric import sfu, texels
-from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
+from ptxemu.numeric import gradients, texels
+from ptxemu.numeric.arrays import Array
+from ptxemu.numeric.cube_maps import Projection
+from ptxemu.numeric.sfu_rows import Rows
 from ptxemu.numeric.texels import WHOLE
 
 _FAR = 2.0**40
 """Beyond every texture, and small enough for fixed point."""
-_FACE_AXES = np.array([(2, 1, 0), (2, 1, 0), (0, 2, 1), (0, 2, 1), (0, 1, 2), (0, 1, 2)])
-_FACE_SIGNS = np.array(
-    [(-1, -1, 1), (1, -1, -1), (1, 1, 1), (1, -1, -1), (1, -1, 1), (-1, -1, -1)], np.float32
-)
-"""For the faces +x, -x, +y, -y, +z and -z: the signed components that give s, t and the major axis."""
+_GRID = 2.0**21
+"""A normalised coordinate is rounded down to a whole number of these steps before it is scaled."""
+_PLAIN_LEVEL = -32
+"""What ptxas passes for a fetch that names no level. It outweighs a bias, but not the sampler's range."""
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Request:
 class Lookup:
     """One request to one texture."""
 
-    def __init__(self, texture: Texture, sampler: Sampler, request: Request) -> None:
+    def __init__(self, texture: Texture, sampler: Sampler, request: Request, rows: Rows) -> None:
         layouts, self.texels = contents(texture)
         self.layout, self.sampler, self.request = layouts[0], sampler, request
         self.sizes = np.array([layout.size for layout in layouts]).T
@@ -70,7 +71,9 @@ class Lookup:
         self.plane = np.minimum(request.layer.astype(np.int64), self.layout.layers - 1) * self.layout.faces
         self.position, self.gradients = request.position, request.gradients
         if cube:
-            self._project()
+            projection = Projection(request.position, rows)
+            self.plane, self.position = self.plane + projection.face, projection.place
+            self.gradients = [projection.gradient(step) for step in request.gradients]
         elif self.layout.geometry == "1d":  # It is sampled as one row of a 2D texture, at y = 0.
             self.position = np.concatenate([self.position, np.zeros_like(self.position)])
 
@@ -102,49 +105,39 @@ class Lookup:
             return texels.blend([[(np.array([WHOLE]), found)]])
         return texels.read(found, normalized=False)
 
-    def _project(self) -> None:
-        """Picks the face of the largest component, z winning ties and then y, and finds the place on it."""
-        thread = np.arange(len(self.plane))
-        major = 2 - np.abs(self.position[::-1]).argmax(axis=0)
-        face = 2 * major + np.signbit(self.position[major, thread])
-
-        def turned(vector: Array) -> Array:
-            return np.asarray(vector[_FACE_AXES[face].T, thread] * _FACE_SIGNS[face].T)
-
-        direction = turned(self.position)
-        reciprocal = array_of(sfu.rcp(ArrayLanes(direction[2].view(np.uint32)))).view(np.float32)
-        place = direction[:2] * reciprocal
-        self.plane = self.plane + face
-        self.position = (place + 1) / 2
-        self.gradients = [
-            (step[:2] - place * step[2]) * reciprocal / 2 for step in map(turned, self.gradients)
-        ]
-
     def _level_of_detail(self) -> Array:
-        """In 256ths of a level. A plain fetch takes level 0, with no bias."""
-        level = self.request.level
-        if self.gradients:
-            axes = len(self.gradients[0])
-            scale = self.sizes[:axes, :1] if self.normalized else 1
-            level = np.log2(np.max([np.linalg.norm(step * scale, axis=0) for step in self.gradients], axis=0))
-        if level is None:
+        """In 256ths of a level."""
+        if not self.last_level:
             return self.base_level
+        if self.gradients:
+            dpdx, dpdy = self.gradients
+            detail = gradients.level_of_detail(dpdx, dpdy, self.layout.size)
+        else:
+            level = self.request.level
+            detail = _in_256ths(self.base_level + _PLAIN_LEVEL if level is None else level)
         low, high = _in_256ths(np.array(self.sampler.level_range))
-        detail = _in_256ths(level) + _in_256ths(np.array(self.sampler.level_bias))
+        detail = detail + _in_256ths(np.array(self.sampler.level_bias))
         return np.asarray(detail.clip(low, high).clip(0, WHOLE * self.last_level))
 
     def _fetch_by_number(self) -> Array:
-        """Integer coordinates are never filtered, and read zero outside the texture."""
-        level = (self._level_of_detail() + WHOLE // 2) // WHOLE
-        self.modes, self.border = ["border"] * 3, np.zeros_like(self.border)
+        """Integer coordinates are never filtered, and the address modes do not apply.
+
+        Outside the texture or its layers, tex.level reads the nearest texel, and a plain fetch reads zero.
+        """
+        clamped = self.request.level is not None
+        level = (self._level_of_detail() + WHOLE // 2) // WHOLE if clamped else self.base_level
+        self.modes, self.border = ["clamp" if clamped else "border"] * 3, np.zeros_like(self.border)
         found = self._texel(level, list(self.position + self.request.offset[: len(self.position)]))
-        found[self.request.sample >= self.layout.samples] = 0
+        if not clamped:
+            found[
+                (self.request.layer >= self.layout.layers) | (self.request.sample >= self.layout.samples)
+            ] = 0
         return texels.read(found, self.sampler.normalized_reads)
 
     def _in_texels(self, level: Array) -> Array:
         sizes = self.sizes[: len(self.position), level]
-        scaled = self.position * sizes.astype(np.float32) if self.normalized else self.position
-        place = np.nan_to_num(scaled.astype(np.float64))
+        place = self.position.astype(np.float64)
+        place = np.nan_to_num(np.floor(place * _GRID) / _GRID * sizes if self.normalized else place)
         for axis, size in enumerate(sizes):
             if self.modes[axis] in ("wrap", "mirror"):
                 place[axis] = np.fmod(place[axis], 2 * size)
@@ -170,7 +163,7 @@ class Lookup:
         place = np.zeros((3, len(level)), np.int64)
         place[: len(self.position)] = self._fixed_point(level)
         (i, j, k), (x, y, z) = divmod(place, WHOLE)
-        near = weight - texels.share(weight, z)
+        near = texels.share(weight, WHOLE - z)
         slices = [(k, near), (k + 1, weight - near)] if len(self.position) == 3 else [(k, weight)]
         return [
             [
