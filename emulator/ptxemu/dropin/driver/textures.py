@@ -3,10 +3,10 @@
 import ctypes
 
 from ptxemu.dropin.driver import launches
-from ptxemu.dropin.driver.abi import OutWord, Text, Unsigned, array_at, call, fields
-from ptxemu.dropin.driver.arrays import SURFACE, CudaArray, Mipmap, channel_type
+from ptxemu.dropin.driver.abi import Out, OutWord, Text, Unsigned, array_at, call, fields
+from ptxemu.dropin.driver.arrays import SURFACE, CudaArray, Descriptor2D, Mipmap, channel_type
 from ptxemu.dropin.driver.copies import box_at
-from ptxemu.dropin.driver.memory import MemoryType
+from ptxemu.dropin.driver.memory import MemoryType, host_address
 from ptxemu.dropin.driver.modules import Module
 from ptxemu.dropin.driver.state import DRIVER, Handle
 from ptxemu.dropin.driver.status import DriverError, Status, require
@@ -18,6 +18,7 @@ _ARRAY, _MIPMAP, _LINEAR, _PITCHED = range(4)  # CUresourcetype
 _READ_AS_INTEGER, _NORMALIZED_COORDINATES, _SRGB, _SEAMLESS = 0x01, 0x02, 0x10, 0x40
 _ADDRESS_MODES: tuple[AddressMode, ...] = ("wrap", "clamp", "mirror", "border")
 _FILTERS: tuple[Filter, ...] = ("point", "linear")
+_ALIGNMENT, _PITCH_ALIGNMENT, _WIDEST_PITCH = 512, 32, 2097120  # in bytes, as the device's attributes say
 
 
 class Resource(ctypes.Structure):
@@ -34,25 +35,40 @@ class Sampling(ctypes.Structure):
     ]
 
 
-def _levels(resource: Resource) -> tuple[str, list[Array]]:
-    """The geometry, and a view of each level's texels."""
-    if resource.type in (_ARRAY, _MIPMAP):
-        single = resource.type == _ARRAY
-        arrays = [CudaArray.find(resource.handle)] if single else Mipmap.find(resource.handle).levels
-        return arrays[0].geometry, [array.texels for array in arrays]
-    require(resource.type in (_LINEAR, _PITCHED))
+def _in_device_memory(resource: Resource) -> Array:
+    """A view of the texels in linear or pitched memory."""
     dtype = channel_type(resource.format, resource.channels)
     texel = dtype.itemsize * resource.channels
-    shape = (resource.width // texel,) if resource.type == _LINEAR else (resource.height, resource.width)
-    require(all(shape))
-    extent = 1, shape[0] if resource.type == _PITCHED else 1, shape[-1] * texel
-    box = box_at(resource.handle, extent, resource.pitch, 1, MemoryType.DEVICE)
-    return f"{len(shape)}d", [box.view(dtype).reshape(*shape, resource.channels)]
+    require(
+        not resource.handle % _ALIGNMENT, reason=f"a texture's address must be a multiple of {_ALIGNMENT}"
+    )
+    if resource.type == _LINEAR:
+        height, width, pitch = 1, resource.width // texel, 0
+    else:
+        height, width, pitch = resource.height, resource.width, resource.pitch
+        require(
+            not pitch % _PITCH_ALIGNMENT and width * texel <= pitch <= _WIDEST_PITCH,
+            reason=f"the pitch is {pitch} bytes, and must be a multiple of {_PITCH_ALIGNMENT} "
+            f"between a row's {width * texel} bytes and {_WIDEST_PITCH}",
+        )
+    require(height and width, reason="the texture has no texels")
+    box = box_at(resource.handle, (1, height, width * texel), pitch, 1, MemoryType.DEVICE)
+    return box.view(dtype).reshape(height, width, resource.channels)
+
+
+def _levels(resource: Resource) -> tuple[str, list[Array]]:
+    """The geometry, and a view of each level's texels."""
+    if resource.type == _LINEAR:
+        return "1d", [_in_device_memory(resource)[0]]
+    if resource.type == _PITCHED:
+        return "2d", [_in_device_memory(resource)]
+    require(resource.type in (_ARRAY, _MIPMAP))
+    single = resource.type == _ARRAY
+    arrays = [CudaArray.find(resource.handle)] if single else Mipmap.find(resource.handle).levels
+    return arrays[0].geometry, [array.texels for array in arrays]
 
 
 def _texture(resource: Resource, sampling: Sampling) -> Texture:
-    require(max(sampling.address_modes) < len(_ADDRESS_MODES))
-    require(max(sampling.filter, sampling.mipmap_filter) < len(_FILTERS))
     require(
         not sampling.flags & (_SRGB | _SEAMLESS) and sampling.anisotropy <= 1,
         Status.NOT_SUPPORTED,
@@ -61,11 +77,14 @@ def _texture(resource: Resource, sampling: Sampling) -> Texture:
     geometry, (texels, *mipmaps) = _levels(resource)
     narrow = texels.dtype.kind != "f" and texels.dtype.itemsize < 4
     normalized_reads = narrow and not sampling.flags & _READ_AS_INTEGER
-    if resource.type == _LINEAR:  # it is fetched without a sampler, and reads as zero outside
-        return Texture(texels, geometry, address_mode="border", normalized_reads=normalized_reads)
+    if resource.type == _LINEAR:
+        return Texture(texels, geometry, memory="linear", normalized_reads=normalized_reads)
+    require(max(sampling.address_modes) < len(_ADDRESS_MODES))
+    require(max(sampling.filter, sampling.mipmap_filter) < len(_FILTERS))
     return Texture(
         texels,
         geometry,
+        memory="pitched" if resource.type == _PITCHED else "array",
         mipmaps=mipmaps,
         address_mode=[_ADDRESS_MODES[mode] for mode in sampling.address_modes],
         filter=_FILTERS[sampling.filter],
@@ -189,6 +208,37 @@ def set_array(reference: TextureBinding, array: CudaArray) -> None:
 @call("cuTexRefSetMipmappedArray")
 def set_mipmap(reference: TextureBinding, mipmap: Mipmap) -> None:
     reference.resource = Resource(_MIPMAP, mipmap.number)
+
+
+@call("cuTexRefSetFormat")
+def set_format(reference: TextureBinding, format: Unsigned, channels: Unsigned) -> None:
+    channel_type(format, channels)
+    require(reference.resource.type != _PITCHED, reason="this call cannot follow cuTexRefSetAddress2D")
+    reference.resource.format, reference.resource.channels = format, channels
+
+
+@call("cuTexRefSetAddress_v2")
+def set_address(offset_at: int, reference: TextureBinding, address: int, size: int) -> None:
+    """Binds from the aligned address below, and returns what fetches must add. A null address unbinds."""
+    offset, before = address % _ALIGNMENT, reference.resource
+    require(
+        offset_at or not offset,
+        reason=f"the address is not a multiple of {_ALIGNMENT}, so it needs an offset",
+    )
+    resource = Resource(_LINEAR, address - offset, before.format, before.channels, offset + size)
+    if address:
+        host_address(resource.handle, resource.width)
+        if resource.format:  # it may be set later
+            _texture(resource, Sampling())
+    reference.resource = resource
+    Out(ctypes.c_size_t, offset_at, optional=True).set(offset)
+
+
+@call("cuTexRefSetAddress2D_v2 cuTexRefSetAddress2D_v3")
+def set_address_2d(reference: TextureBinding, given: Descriptor2D, address: int, pitch: int) -> None:
+    resource = Resource(_PITCHED, address, given.format, given.channels, given.width, given.height, pitch)
+    _texture(resource, Sampling())
+    reference.resource = resource
 
 
 @call("cuTexRefSetAddressMode")
