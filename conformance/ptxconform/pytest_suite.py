@@ -1,5 +1,6 @@
 """The suite as pytest items, one for each form."""
 
+import json
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
@@ -10,9 +11,11 @@ import pytest
 
 from ptxconform import DEFAULT_TIMEOUT
 from ptxconform.errors import SuiteError
+from ptxconform.model.agreement import Agreement
 from ptxconform.model.results import Verdict
 from ptxconform.packs.vector import Heading
-from ptxconform.report.text import counted, failure, printable
+from ptxconform.report import cards
+from ptxconform.report.text import counted, failure, plain, printable
 from ptxconform.running.baseline import Baseline
 from ptxconform.running.runner import Runner, Settings
 
@@ -31,9 +34,13 @@ class Suite:
         self._facts: dict[str, Counter[object]] = {
             "ptx_verdict": Counter(),
             "ptx_evidence": Counter(),
+            "ptx_contradiction": Counter(),
+            "ptx_stale": Counter(),
             "ptx_conflict": Counter(),
         }
+        self._agreements: list[dict[str, Agreement]] = []
         self._now_passing: list[str] = []
+        self._remarks: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -45,6 +52,7 @@ class Suite:
                 vectors=tuple(map(Path, option("ptx_vectors") or ())),
                 strict=option("ptx_strict"),
                 retarget=option("ptx_retarget"),
+                arch=option("ptx_arch"),
                 timeout=DEFAULT_TIMEOUT if option("ptx_timeout") is None else option("ptx_timeout"),
             )
             known = option("ptx_baseline")
@@ -52,6 +60,18 @@ class Suite:
             self.runner = self._cleanup.enter_context(Runner(settings))
         except SuiteError as error:
             pytest.exit(printable(f"ptxconform: {error}"), returncode=2)
+        if workers := getattr(session.config.option, "numprocesses", None):
+            self._limit_workers(session.config, workers)
+
+    def _limit_workers(self, config: pytest.Config, asked: int) -> None:
+        """Each xdist worker opens the target, and a card has room for only so many. This process runs none."""
+        room = self.runner.room_for(asked)
+        del config.option.tx[room:]
+        self._cleanup.close()
+        if room < asked:
+            self._remarks.append(
+                f"PTX workers: {room} of the {asked} asked for, as the card has room for no more"
+            )
 
     def pytest_unconfigure(self) -> None:
         self._cleanup.close()
@@ -70,6 +90,10 @@ class Suite:
         for name, value in report.user_properties if report.when == "call" else ():
             if name in self._facts:
                 self._facts[name][value] += 1
+            elif name == "ptx_agreement":
+                self._agreements.append(
+                    {card: Agreement(each) for card, each in json.loads(str(value)).items()}
+                )
             elif name == "ptx_now_passing":
                 self._now_passing.append(str(value))
 
@@ -78,6 +102,11 @@ class Suite:
             if counts:
                 tally = "; ".join(f"{counted(count, 'form')}: {fact}" for fact, count in counts.most_common())
                 terminalreporter.write_line(printable(f"PTX {name.removeprefix('ptx_')}: {tally}"))
+        if self._agreements:
+            headline = cards.headline(cards.tally(self._agreements), self.runner.packs)
+            terminalreporter.write_line(printable(f"PTX hardware: {plain(headline)}"))
+            for remark in (*self._remarks, *(f"PTX not used: {each}" for each in self.runner.passed_over)):
+                terminalreporter.write_line(printable(remark))
         if passing := sorted(self._now_passing):
             names = ", ".join(passing[:_LISTED]) + ", ..." * (len(passing) > _LISTED)
             terminalreporter.write_line(printable(f"PTX baseline: {len(passing):,} now passing: {names}"))
@@ -105,6 +134,9 @@ class Form(pytest.Item):
         except SuiteError as error:
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
         self.user_properties += [("ptx_verdict", result.verdict.value), ("ptx_evidence", result.evidence)]
+        self.user_properties += [("ptx_agreement", json.dumps(result.agreement))]
+        self.user_properties += [("ptx_contradiction", each) for each in result.contradictions]
+        self.user_properties += [("ptx_stale", each) for each in result.stale]
         self.user_properties += [("ptx_conflict", conflict) for conflict in result.conflicts]
         entry = self._baseline and self._baseline.entry(result.form, result.opcode)
         if entry and (result.passed or (result.failed and entry.tolerates(result.verdict))):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 import stand_in
+from ptxconform.model.architecture import SM_90
 from ptxconform.model.probe import Launch
 from ptxconform.packs.writer import write_pack
 from ptxconform.probes.kernel import module
@@ -168,9 +169,35 @@ def test_the_card_as_the_target_is_the_first_sm_86(pack):
 
 
 def test_the_card_as_the_reference_displaces_stored_answers(pack):
-    status, printed = ptxconform("run", "--against", "cuda", "--vectors", pack, PTXEMU_SFU_ROWS="")
+    status, printed = ptxconform("run", "--against", "cuda", "--vectors", pack)
     assert status == 0
     assert "2 forms: compared with NVIDIA GeForce RTX 3090 (emulated by ptxemu)" in printed
+
+
+def test_a_hopper_card_is_judged_as_hopper():
+    status, printed = ptxconform("run", "%nwarpid", "--target", "cuda", "--strict", PTXEMU_ARCH="sm_90")
+    assert (status, "with the answers for sm_90" in printed, "1 exact" in printed) == (0, True, True)
+
+
+@pytest.mark.parametrize(("differs_on", "status"), [({}, 0), ({SM_90: vector().answers}, 1)])
+def test_where_generations_differ_the_stored_answers_stand(tmp_path, differs_on, status):
+    """The card and the emulator agree with each other, and not with the stored answers."""
+    write_pack(tmp_path / "pack", COMPUTED, [replace(vector(answers=(9, 9, 9, 9)), elsewhere=differs_on)])
+    options = "--against", "cuda", "--vectors", tmp_path / "pack"
+    assert ptxconform("run", *options, PTXEMU_DEVICES="9.0 NVIDIA H100")[0] == status
+
+
+def test_xdist_starts_no_more_workers_than_the_card_has_room_for(pack):
+    arguments = "-m", "pytest", "-p", "no:cacheprovider", "--ptxconform=cuda", f"--ptx-vectors={pack}", pack
+    (pack / "conftest.py").write_text(
+        "from dataclasses import replace\n"
+        "from ptxconform.targets.isolated import IsolatedTarget\n"
+        "identity = IsolatedTarget.identity\n"
+        "IsolatedTarget.identity = lambda self: replace(identity(self), processes=1)\n"
+    )
+    _, printed = stand_in.python(*arguments, "-n", "3")
+    for text in ("1 worker [2 items]", "PTX workers: 1 of the 3 asked for", "1 failed, 1 passed"):
+        assert text in printed
 
 
 def test_an_absent_card_is_an_error(pack):
@@ -186,7 +213,7 @@ def test_an_absent_card_is_an_error_in_pytest(pack):
     assert "finds no device" in printed
 
 
-def test_arch_needs_a_cuda_target(pack, capsys):
+def test_only_a_cuda_target_takes_an_architecture_without_answers(pack, capsys):
     status, printed = command(capsys, "run", "--arch", "sm_75", "--vectors", pack)
     assert status == 2
     assert "use --retarget" in printed

@@ -1,6 +1,7 @@
 """Every fault of the catalogue is caught by the stored vectors, in every form that it spoils."""
 
 import re
+from functools import cache
 
 import pytest
 
@@ -9,18 +10,23 @@ import scalar_faults
 import stored
 from planting import InProcessEmulator, planted
 from ptxconform import census
+from ptxconform.evidence.goldens import Goldens
 from ptxconform.judging.examiner import Examiner
 from ptxconform.model.results import Verdict
-from ptxconform.packs.goldens import Goldens
+from ptxconform.packs.sources import bundled_sources
 
 FAULTS = scalar_faults.FAULTS + machine_faults.FAULTS
+
+
+@cache
+def goldens():
+    return Goldens(bundled_sources())
 
 
 def examine(forms, fault):
     """Only a fault that the manual permits is judged strictly."""
     examiner = Examiner(InProcessEmulator(), strict=fault.verdict is Verdict.ALLOWED)
-    goldens = Goldens([stored.pack()])
-    return [examiner.examine(goldens.headings[form], goldens.of(form)) for form in forms]
+    return [examiner.examine(goldens().headings[form], goldens().of(form)) for form in forms]
 
 
 def test_the_catalogue_is_large_and_repeats_no_name():

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from ptxconform import census, oracle
-from ptxconform.judging import judge
 from ptxconform.model.answers import Certainty
 from ptxconform.model.matrix import fragment, parse
 from ptxconform.oracle.floats import F16, F32, FORMATS
@@ -39,7 +38,7 @@ def accepted(form, d):
     d = np.asarray(d, answers.expected["d"].dtype).ravel()
     flags = d == answers.expected["d"].ravel()
     for leeway in answers.leeways:
-        flags[leeway.where] = judge.permitted(leeway, d, probe.outputs.field("d").type)[leeway.where]
+        flags[leeway.where] = leeway.permits(d, probe.outputs.field("d").type)[leeway.where]
     return flags.reshape(probe.inputs.rows, -1)
 
 

@@ -21,9 +21,10 @@ from ptxconform.packs.reader import Pack
 from ptxconform.packs.vector import Kind
 from ptxconform.recording import recorder, sfu, summary
 from ptxconform.recording.journal import Journal
+from ptxconform.recording.naming import default_place
 from ptxconform.recording.recorder import Recorder
+from ptxconform.recording.review import review
 from ptxconform.targets.base import HangError
-from ptxemu.numeric import sfu_rows
 from stand_in import ptxconform
 from tiny_packs import COMPUTED, COPIES, command, recorded, vector
 
@@ -47,14 +48,16 @@ class ScriptedCard:
         return launch.input + launch.output[len(launch.input) :]
 
     def each(self, work, items):
-        return (work(item, self.run) for item in items)
+        return (work(item, self) for item in items)
 
 
 @pytest.fixture
 def generator(monkeypatch, tmp_path):
-    """The probes of each form, which a test may change. The bundled vectors are these too."""
+    """The probes of each form, which a test may change."""
     probes = {form: [vector(form)] for form in FORMS}
-    monkeypatch.setattr(recorder, "compute", lambda forms, jobs: (probes.get(form, []) for form in forms))
+    monkeypatch.setattr(
+        recorder, "bundled_computed", lambda: SimpleNamespace(vectors=lambda form: probes.get(form, []))
+    )
     monkeypatch.setattr(sources, "bundled_folder", lambda: tmp_path)
     monkeypatch.delenv(sources.VARIABLE, raising=False)
     return probes
@@ -75,15 +78,47 @@ def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-def test_a_recording_in_the_vectors_folder_outranks_the_oracle(out, generator, capsys):
+def test_the_review_says_what_was_confirmed_and_contradicted(out, generator, capsys):
     generator["mov.b32"] = [vector(answers=(9, 9, 9, 9))]
-    writer.write_pack(out.parent / "computed", COMPUTED, generator["mov.b32"] + generator["mov.u32"])
-    outcome, _ = record(out, ["mov.b32"])
-    summary.show(outcome, recorded(), 10)
-    assert "The card disagrees with the oracle, and its answer is kept: 1 probe" in capsys.readouterr().out
+    writer.write_pack(out.parent / "computed", COMPUTED, [each[0] for each in generator.values()])
+    pack = record(out, FORMS[:2])[0].pack
+    summary.show_review(review(pack, FORMS), pack, 10)
+    printed = capsys.readouterr().out
+    for text in (
+        "The card contradicts the oracle: 1 probe",
+        "in row 0 the card returned d = 0x00000001, not 0x00000009",
+        "The Test card confirmed the answers of 1 of 3 forms.",
+        "1 form with a probe that it has not run",
+        "`ptxconform run` uses this pack",
+    ):
+        assert text in printed
     status, printed = command(capsys, "coverage", "mov", "--target", COPIES)
-    assert status == 0
-    assert "1 recorded on sm_86" in printed
+    assert (status, "1 recorded on sm_86" in printed) == (0, True)
+
+
+def test_a_pack_elsewhere_comes_with_the_way_to_use_it(out, generator, capsys):
+    writer.write_pack(out.parent / "computed", COMPUTED, generator["mov.b32"])
+    pack = record(out / "my card", FORMS[:1])[0].pack
+    summary.show_review(review(pack, FORMS[:1]), pack, 10)
+    assert f"PTXCONFORM_VECTORS='{out}/my card'" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("device", "name"),
+    [
+        ("NVIDIA GeForce RTX 3090", "rtx3090"),
+        ("NVIDIA GeForce RTX 3080 Ti Laptop GPU", "rtx3080-ti-laptop"),
+        ("NVIDIA H100 80GB HBM3", "h100-80gb-hbm3"),
+        ("../..", "card"),
+    ],
+)
+def test_a_pack_is_named_after_its_card(tmp_path, monkeypatch, device, name):
+    monkeypatch.chdir(tmp_path)
+    card = recorded(device=device)
+    writer.write_pack(default_place(card), card, [vector()])
+    assert default_place(replace(card, date="2027-01-01")) == Path("vectors", name)
+    assert default_place(replace(card, driver_version="CUDA 13.1, release 590.44")).name == f"{name}-590-44"
+    assert default_place(replace(card, kind=Kind.EMULATED)) == Path(f"emulated-{name}")
 
 
 def test_the_closing_list_names_decided_rules(out, generator, capsys):
@@ -198,15 +233,12 @@ def test_the_time_limit(out):
     assert (summary.exit_status(outcome), launched, out.exists()) == (2, [], False)
 
 
-@pytest.mark.parametrize(("kind", "used"), [(Kind.RECORDED, {"sin", "tanh"}), (Kind.EMULATED, set())])
-def test_the_emulator_takes_rows_from_a_recorded_pack_only(out, monkeypatch, kind, used):
+def test_rows_are_kept_in_the_pack_and_as_a_file_for_the_emulator(out, monkeypatch):
     monkeypatch.setattr(sfu, "measure", lambda function, row, run: (row, 1, 2))
     for name in ("sin", "tanh"):
-        record(out, [sfu.FUNCTIONS[name].form], ScriptedCard(replace(recorded(), kind=kind)))
-    assert json.loads((out / "sfu-rows.json").read_text()) == Pack(out).attachment("sfu-rows")
-    monkeypatch.setattr(sfu_rows, "_VECTOR_FOLDERS", (out.parent,))
-    monkeypatch.delenv(sfu_rows.VARIABLE, raising=False)
-    assert sfu_rows.measured_functions() == used
+        record(out, [sfu.FUNCTIONS[name].form])
+    rows = json.loads((out / "sfu-rows.json").read_text())
+    assert (rows, set(rows)) == (Pack(out).attachment("sfu-rows"), {"version", "sin", "tanh"})
 
 
 def test_a_function_with_a_misfit_gets_no_rows(out, monkeypatch):
@@ -229,7 +261,9 @@ def test_record_kill_resume_and_replay_through_the_driver(tmp_path):
     status, printed = ptxconform(*arguments)
     assert status == 0
     assert "Resumed: " in printed
-    assert "0 left out; the card disagrees with the oracle on 0" in printed
+    assert "0 left out." in printed
+    assert "and contradicted none" in printed
+    assert "This device is no physical GPU, so that is no evidence" in printed
     provenance = Pack(out).provenance
     assert (provenance.kind, provenance.compute_capability) == (Kind.EMULATED, "8.6")
     assert list(out.parent.iterdir()) == [out]
@@ -239,6 +273,13 @@ def test_record_kill_resume_and_replay_through_the_driver(tmp_path):
     assert f"{len(Pack(out).headings)} forms: emulated (not evidence)" in printed
     with pytest.raises(SuiteError, match="refused as a golden"):
         sources.open_sources([out.parent])
+
+
+def test_one_command_records_and_names_the_pack(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, printed = ptxconform("record", "not.b32", "--jobs", 1)
+    assert (status, "confirmed the answers of 1 of 1 form, and contradicted none" in printed) == (0, True)
+    assert list(Pack(tmp_path / "emulated-rtx3090").headings) == ["not.b32"]
 
 
 def test_only_a_cuda_target_can_be_recorded(tmp_path, capsys):
@@ -254,7 +295,7 @@ def test_recording_needs_only_four_packages():
         from ptxconform import cli
         from ptxconform import oracle
         from ptxconform import probes
-        from ptxconform.recording import summary
+        from ptxconform.recording import naming, review, summary
         from ptxconform.targets import cuda, worker
         cli.application(), oracle.answers.get(""), probes.generates.get("")
     """

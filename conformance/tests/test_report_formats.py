@@ -111,7 +111,7 @@ def test_forms_without_a_probe_count_against_the_total(coverage):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade ptxconform"),
+        ('"version": 2', '"version": 3', "upgrade ptxconform"),
         ('"message": "it is wrong"', '"message": 5', "5 stands where a str belongs"),
         ('"verdict": "wrong"', '"verdict": "odd"', "'odd' is not a valid Verdict"),
         ("ptxconform-results", "other", "another format"),

@@ -5,10 +5,10 @@ import struct
 import pytest
 
 from ptxconform.errors import SuiteError
+from ptxconform.evidence.goldens import Goldens
 from ptxconform.judging.judge import judge
 from ptxconform.model.results import Verdict
 from ptxconform.packs import cases, sources
-from ptxconform.packs.goldens import Goldens
 from ptxconform.packs.writer import write_pack
 from tiny_packs import COMPUTED, COPIES, EMULATED, command, recorded, vector
 
@@ -37,7 +37,7 @@ def test_a_recording_takes_precedence_and_shows_in_coverage(bundled, capsys):
     write_pack(bundled / "rtx.zip", recorded(), [vector(answers=OTHER)])
     status, printed = command(capsys, "coverage", "mov", "--target", COPIES)
     assert status == 1
-    assert "1 recorded on sm_86" in printed
+    assert "1 contradicted on sm_86" in printed
     assert "1 computed" in printed
     assert "1 exact, 1 wrong" in printed
 
@@ -60,14 +60,25 @@ def test_require_evidence(bundled, capsys):
 
 
 def test_a_recording_of_some_probes_is_partial(bundled):
-    write_pack(bundled / "computed", COMPUTED, [vector(), vector(name="mov.b32[new]")])
+    write_pack(bundled / "computed", COMPUTED, [vector(), vector(name="mov.b32[new]", inputs=OTHER)])
     write_pack(bundled / "card", recorded(), [vector()])
     assert (golden().evidence, golden().recorded_on) == ("partly recorded on sm_86", [])
 
 
-def test_a_recording_outlives_a_change_to_its_probe(bundled):
-    write_pack(bundled / "card", recorded(), [vector(inputs=OTHER)])
-    assert [each.evidence for each in golden().vectors] == ["recorded on sm_86", "computed"]
+def test_a_recording_in_the_current_folder_is_used_and_the_rest_is_explained(
+    bundled, tmp_path, monkeypatch, capsys
+):
+    local = tmp_path / "project" / "vectors"
+    write_pack(local / "rtx3090", recorded(), [vector()])
+    write_pack(local / "rehearsal", EMULATED, [vector(answers=OTHER)])
+    write_pack(local / "broken", recorded(), [vector("mov.u32")])
+    (local / "broken" / "manifest.json").write_text("{")
+    monkeypatch.chdir(local.parent)
+    status, printed = command(capsys, "run", "mov.b32", "--target", COPIES, "--require-evidence", "sm_86")
+    assert status == 0
+    assert "vectors/rehearsal is not a recording of a GPU; name it with --vectors" in printed
+    assert "the pack vectors/broken is damaged" in printed
+    assert "Not used" not in command(capsys, "run", "--target", COPIES, "--vectors", bundled)[1]
 
 
 def test_conflicting_recordings_are_reported_and_both_stand(bundled, capsys):
@@ -79,17 +90,10 @@ def test_conflicting_recordings_are_reported_and_both_stand(bundled, capsys):
     assert verdict(golden().vectors[0], 1, 2, 3, 5) is Verdict.WRONG
 
 
-def test_another_architecture_confirms_but_never_overrides(bundled):
-    write_pack(bundled / "h100", recorded("9.0"), [vector(answers=OTHER), vector("mov.u32")])
-    (chosen,) = golden().vectors
-    assert (golden().evidence, verdict(chosen, 1, 2, 3, 4)) == ("computed", Verdict.EXACT)
-    assert golden("mov.u32").evidence == "computed, confirmed on sm_90"
-
-
-def test_what_differs_by_generation_is_not_held_against_a_target(tmp_path):
+def test_a_stale_recording_of_another_generation_is_replayed_with_care(tmp_path):
     write_pack(tmp_path / "h100", recorded("9.0"), [vector(), vector("mma.x", same_on_other_cards=False)])
     portable, varying = (golden(form, [tmp_path / "h100"]) for form in ("mov.b32", "mma.x"))
-    assert portable.evidence == "recorded on sm_90"
+    assert (portable.evidence, portable.recorded_on) == ("stale recording", [])
     assert verdict(portable.vectors[0], *OTHER) is Verdict.WRONG
     assert verdict(varying.vectors[0], *OTHER) is Verdict.ALLOWED
 

@@ -27,7 +27,7 @@ def command(
       ptxconform diff vectors/computed rtx3090.zip
       ptxconform diff old new --family half
     """
-    from ptxconform.packs.diff import Change, diff
+    from ptxconform.evidence.diff import Change, diff
     from ptxconform.packs.reader import Pack
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.report.text import counted, example_lines

@@ -44,7 +44,11 @@ Retarget = Annotated[
 ]
 Arch = Annotated[
     str | None,
-    Option("--arch", metavar="ARCH", help="Treat the CUDA device as ARCH, whatever its driver reports."),
+    Option(
+        "--arch",
+        metavar="ARCH",
+        help="Judge the target as sm_86 or sm_90. A CUDA device may be treated as any.",
+    ),
 ]
 RequireEvidence = Annotated[
     str | None,

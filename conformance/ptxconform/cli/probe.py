@@ -26,8 +26,8 @@ def command(
       ptxconform probe min.f16
       ptxconform probe 'cvt.*' --type bf16 --out probes
     """
+    from ptxconform.evidence.goldens import Goldens
     from ptxconform.packs.export import export, file_stem
-    from ptxconform.packs.goldens import Goldens
     from ptxconform.packs.sources import open_sources
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.report.text import counted, printable

@@ -11,8 +11,11 @@ from ptxconform.errors import SuiteError
 
 def command(
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The pack to write or top up: a folder, or a .zip.")
-    ],
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The pack to write or top up: a folder, or a .zip. Default: vectors/CARD."
+        ),
+    ] = None,
     patterns: options.Patterns = None,
     family: options.Families = None,
     type: options.Types = None,
@@ -36,20 +39,22 @@ def command(
         int, typer.Option(metavar="N", min=0, help="Entries to show in each closing list.")
     ] = 50,
 ) -> None:
-    """Run the probes on a GPU, and write its answers as a pack.
+    """Run the probes on a GPU, write its answers as a pack, and say what they confirm and contradict.
 
     After a kill or a full disk, the same command goes on where it stopped. The exit status is 1 if a probe
     failed or was unstable, and 2 if the recording did not finish.
 
     \b
     Examples:
-      ptxconform record --out vectors/rtx3090
-      ptxconform record 'mma.*' --target cuda:1 --out vectors/rtx3090
-      ptxconform record --missing --out vectors/rtx3090
+      ptxconform record
+      ptxconform record 'mma.*' --target cuda:1 --out second-card.zip
+      ptxconform record --missing --sweep
     """
     from ptxconform.recording import summary
     from ptxconform.recording.card import Card
+    from ptxconform.recording.naming import default_place
     from ptxconform.recording.recorder import Recorder
+    from ptxconform.recording.review import review
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.running.runner import Settings, cores
     from ptxconform.running.selection import census_headings
@@ -57,12 +62,17 @@ def command(
 
     forms = [heading.form for heading in options.selection(patterns, family, type).choose(census_headings())]
     with Card(Spec.parse(target, arch), Settings(timeout=timeout).timeout, jobs or cores()) as card:
+        out = out or default_place(card.provenance)
         device, recorder = card.device, Recorder(card, out, missing, with_progress)
-        say(f"Recording cuda:{device.ordinal}, {device.name} ({device.reported}; {device.driver_version})")
+        say(
+            f"Recording cuda:{device.ordinal}, {device.name} ({device.reported}; {device.driver_version}) to {out}"
+        )
         if device.doubts:
             say((f"The pack will be labelled emulated: {'; '.join(device.doubts)}.", "yellow"))
         outcome = recorder.record(forms, math.inf if stop_after is None else stop_after, sweep)
     summary.show(outcome, card.provenance, limit)
     if outcome.stopped:
         raise SuiteError(f"the recording stopped early: {outcome.stopped}\nAdd --missing to record the rest.")
+    if pack := outcome.pack:
+        summary.show_review(review(pack, with_progress(forms, len(forms), "Checking")), pack, limit)
     raise typer.Exit(summary.exit_status(outcome))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ptxconform import files
 from ptxconform.fuzz.trial import Trial
+from ptxconform.model.architecture import MODELLED
 from ptxconform.model.table import Table
 from ptxconform.packs.export import file_stem
 from ptxconform.running.evaluate import result_lines
@@ -76,7 +77,8 @@ def save(trial: Trial, pair: Pair, folder: Path, seed: int) -> tuple[Path, str]:
     module, cases = folder / f"{stem}.ptx", folder / f"{stem}.jsonl"
     files.write(cases, line)
     files.write(module, (comments + pair.fitted(probe.ptx)).encode())
-    arch = pair.settings.arch if pair.settings.specs()[0].is_cuda else None
+    target = pair.settings.specs()[0]
+    arch = pair.settings.arch if target.is_cuda or target.architecture in MODELLED else None
     replay = replace(pair.settings, against=None, vectors=(cases,), arch=arch)
     return module, shlex.join(["ptxconform", "run", *replay.arguments()])
 

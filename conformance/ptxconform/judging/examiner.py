@@ -9,9 +9,10 @@ import numpy as np
 
 from ptxconform import census
 from ptxconform.errors import SuiteError
+from ptxconform.evidence.goldens import Golden
 from ptxconform.judging import canaries
 from ptxconform.judging.blame import Blame
-from ptxconform.judging.judge import buffers, judge, permitted
+from ptxconform.judging.judge import buffers, judge
 from ptxconform.judging.retarget import lack, retargeted
 from ptxconform.model import mnemonic
 from ptxconform.model.answers import Answers, Certainty, Leeway
@@ -19,8 +20,6 @@ from ptxconform.model.architecture import Architecture
 from ptxconform.model.probe import Launch, Observation, Probe
 from ptxconform.model.results import Finding, FormResult, Verdict
 from ptxconform.model.table import Table
-from ptxconform.packs.compare import with_certainty
-from ptxconform.packs.goldens import Golden, from_another_card
 from ptxconform.packs.vector import Heading, Vector
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, Target, UnsupportedError
 
@@ -29,6 +28,7 @@ _VERDICTS = {
     NotTestableError: Verdict.NOT_TESTABLE,
     HangError: Verdict.TIMED_OUT,
 }
+UNLOADABLE = "NVIDIA's driver will not load this form"
 _STRONGEST_FIRST = (
     Observation.VALUES,
     Observation.TRAPS,
@@ -44,7 +44,8 @@ class Reference:
 
     target: Target
     name: str
-    another_generation: bool = False
+    another_generation: Architecture | None = None
+    """Its architecture, where that is not the one that the target is judged as."""
 
 
 class Examiner:
@@ -73,7 +74,7 @@ class Examiner:
         return self._blame.control(canaries.load_and_store())
 
     def examine(self, heading: Heading, golden: Golden) -> FormResult:
-        findings = [self.finding(vector) for vector in golden.vectors]
+        findings = self.findings(golden.vectors)
         findings.sort(key=lambda finding: (finding.failed, finding.verdict.severity), reverse=True)
         worst = findings[0]
         if worst.verdict is Verdict.WRONG:
@@ -99,7 +100,22 @@ class Examiner:
             [finding for finding in findings if finding.verdict is not Verdict.EXACT],
             golden.conflicts,
             shlex.join(["ptxconform", "run", heading.form, *self._arguments]),
+            golden.agreement,
+            golden.contradictions,
+            golden.stale,
         )
+
+    def findings(self, vectors: list[Vector]) -> list[Finding]:
+        """Where no output could have failed, having the stored bits shows nothing, so it is not exact."""
+        findings = [self.finding(vector) for vector in vectors]
+        if not all(vector.answers.allow_anything(self._strict) for vector in vectors):
+            return findings
+        return [
+            replace(finding, verdict=Verdict.ALLOWED, message=_why_anything_passes(vector))
+            if finding.verdict is Verdict.EXACT
+            else finding
+            for vector, finding in zip(vectors, findings, strict=True)
+        ]
 
     @property
     def _live_evidence(self) -> str:
@@ -109,7 +125,7 @@ class Examiner:
         probe = vector.probe
         if lacking := self._lack(probe):
             return Finding(probe.name, Verdict.NOT_TESTABLE, message=lacking)
-        if self._reference:
+        if self._reference and _may_answer(self._reference, vector):
             try:
                 vector = _answered_by(self._reference, vector)
             except LaunchError as error:
@@ -133,6 +149,8 @@ class Examiner:
             return judge(vector, self._run, self._strict)
         except LaunchError as error:
             verdict = _VERDICTS.get(type(error), Verdict.CRASHED)
+            if verdict is Verdict.UNSUPPORTED and vector.probe.observation is Observation.UNLOADABLE:
+                return Finding(vector.probe.name, Verdict.NOT_TESTABLE, message=f"{UNLOADABLE}: {error}")
             return Finding(vector.probe.name, verdict, verdict is not Verdict.NOT_TESTABLE, str(error))
 
     def _run(self, launch: Launch) -> bytes:
@@ -186,6 +204,16 @@ def _observation(probes: list[Probe]) -> Observation:
     return next(observation for observation in _STRONGEST_FIRST if observation in made)
 
 
+def _why_anything_passes(vector: Vector) -> str:
+    reasons = dict.fromkeys(leeway.terms.reason for leeway in vector.answers.leeways)
+    return f"any output would pass: {'; '.join(reasons)}"
+
+
+def _may_answer(reference: Reference, vector: Vector) -> bool:
+    """Where generations differ, the stored answers stand."""
+    return not reference.another_generation or vector.same_on(reference.another_generation)
+
+
 def _answered_by(reference: Reference, vector: Vector) -> Vector:
     """The reference's output as the answers. Where it keeps within a leeway, the target may use it too."""
     if vector.probe.observation is Observation.TRAPS:
@@ -198,11 +226,20 @@ def _answered_by(reference: Reference, vector: Vector) -> Vector:
     leeways = []
     for leeway in vector.answers.leeways:
         theirs, ours = live[leeway.field].ravel(), stored[leeway.field].ravel()
-        within = permitted(leeway, theirs, stored.layout.field(leeway.field).type) | (theirs == ours)
+        within = leeway.permits(theirs, stored.layout.field(leeway.field).type) | (theirs == ours)
         where = leeway.where & within
-        terms = replace(leeway.terms, columns=(*leeway.terms.columns, "stored answer"))
+        terms = replace(
+            leeway.terms,
+            certainty=_certainty(leeway.terms.certainty, reference),
+            columns=(*leeway.terms.columns, "stored answer"),
+        )
         columns = (*(column[within[leeway.where]] for column in leeway.values), ours[where])
         leeways.append(Leeway(leeway.field, terms, where, columns))
-    answers = with_certainty(Answers(live, tuple(leeways)), Certainty.KNOWN)
-    vector = replace(vector, answers=answers, origin=reference.name)
-    return from_another_card(vector) if reference.another_generation else vector
+    return replace(vector, answers=Answers(live, tuple(leeways)), origin=reference.name)
+
+
+def _certainty(stored: Certainty, reference: Reference) -> Certainty:
+    """A card of another generation never decides which of the allowed bits are right."""
+    if stored in (Certainty.COMPILER, Certainty.VARIES):
+        return stored
+    return Certainty.UNKNOWN if reference.another_generation else Certainty.KNOWN

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from ptxconform.judging.symptoms import symptom
 from ptxconform.model import values
-from ptxconform.model.answers import Answers, Certainty, Leeway
+from ptxconform.model.answers import Answers, Certainty, Flags
 from ptxconform.model.probe import Launch, Observation
 from ptxconform.model.results import Example, Finding, Value, Verdict
-from ptxconform.model.table import Bits, Field, Layout, Table
+from ptxconform.model.table import Field, Layout, Table
 from ptxconform.packs.vector import Vector
 from ptxconform.targets.base import FaultError
 
-Flags = NDArray[np.bool_]
 Run = Callable[[Launch], bytes]
 
 POISON = 0xA5
@@ -63,24 +62,6 @@ def buffers(vector: Vector) -> tuple[bytes, bytes]:
     wanted = _by_row(expected.data, expected).copy()
     wanted[:, padding] = _by_row(poison, expected)[:, padding]
     return poison + guard, wanted.tobytes() + guard
-
-
-def permitted(leeway: Leeway, actual: Bits, type: str) -> Flags:
-    """Which of a field's values, given flat, this leeway covers and allows."""
-    terms, chosen = leeway.terms, actual[leeway.where]
-    allowed = np.full(len(chosen), terms.anything)
-    if terms.any_nan:
-        allowed |= values.is_nan(chosen, type)
-    columns = dict(zip(terms.columns, leeway.values, strict=True))
-    if "low" in columns and "high" in columns:
-        low, high = (values.ordered(columns.pop(bound), type) for bound in ("low", "high"))
-        keys = values.ordered(chosen, type)
-        allowed |= (low <= keys) & (keys <= high)
-    for rival in columns.values():
-        allowed |= chosen == rival
-    flags = np.zeros(len(actual), bool)
-    flags[leeway.where] = allowed
-    return flags
 
 
 def example(vector: Vector, actual: Table, field: Field, index: int) -> Example:
@@ -165,7 +146,7 @@ def _grade(field: Field, answers: Answers, actual: Table, unwritten: Flags) -> _
     wrong, unlike_the_card = differs.copy(), differs.copy()
     for leeway in answers.leeways:
         if leeway.field == field.name:
-            allowed = permitted(leeway, bits, field.type) & ~unwritten
+            allowed = leeway.permits(bits, field.type) & ~unwritten
             wrong &= ~allowed
             if leeway.terms.certainty is not Certainty.KNOWN:
                 unlike_the_card &= ~allowed

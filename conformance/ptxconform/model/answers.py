@@ -8,7 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ptxconform.model import values as raw
 from ptxconform.model.table import Bits, Layout, Table
+
+Flags = NDArray[np.bool_]
 
 BOUNDS = ("low", "high")
 MANUAL = "manual"
@@ -46,6 +49,10 @@ class Terms:
     `low` and `high` are inclusive bounds in the order of the field's type. `manual` is the manual's answer
     where the card departs from it. Any other name is a rival rule, which a recording may strike out.
     """
+
+    @property
+    def allows_others(self) -> bool:
+        return bool(self.columns or self.any_nan or self.anything)
 
 
 @dataclass(frozen=True)
@@ -111,17 +118,65 @@ class Leeway:
 
     field: str
     terms: Terms
-    where: NDArray[np.bool_]
+    where: Flags
     """One flag for each value of the field, row after row."""
     values: tuple[Bits, ...]
     """For each of `terms.columns`, one value for each set flag."""
+
+    def permits(self, actual: Bits, type: str) -> Flags:
+        """Which of the field's values, given flat, this leeway covers and allows."""
+        terms, chosen = self.terms, actual[self.where]
+        allowed = np.full(len(chosen), terms.anything)
+        if terms.any_nan:
+            allowed |= raw.is_nan(chosen, type)
+        columns = dict(zip(terms.columns, self.values, strict=True))
+        if all(bound in columns for bound in BOUNDS):
+            low, high = (raw.ordered(columns.pop(bound), type) for bound in BOUNDS)
+            keys = raw.ordered(chosen, type)
+            allowed |= (low <= keys) & (keys <= high)
+        for rival in columns.values():
+            allowed |= chosen == rival
+        flags = np.zeros(len(actual), bool)
+        flags[self.where] = allowed
+        return flags
+
+    def part(self, flags: Flags, terms: Terms) -> "Leeway":
+        """The leeway where the flags are set, with the columns that the new terms name."""
+        columns = dict(zip(self.terms.columns, self.values, strict=True))
+        values = tuple(columns[name][flags[self.where]] for name in terms.columns)
+        return Leeway(self.field, terms, self.where & flags, values)
 
 
 @dataclass(frozen=True, eq=False)
 class Answers:
     expected: Table
     leeways: tuple[Leeway, ...] = ()
-    """No value has more than one."""
+    """The oracle gives no value more than one."""
+
+    @property
+    def content(self) -> tuple[Table, set[object]]:
+        """Equal for two that expect the same bits and allow the same others."""
+        return self.expected, {
+            (each.field, each.terms, each.where.tobytes(), *(column.tobytes() for column in each.values))
+            for each in self.leeways
+        }
+
+    def marked(self, field: str, *certainties: Certainty) -> Flags:
+        """Which of a field's values have a leeway of one of these certainties."""
+        flags = np.zeros(self.expected.rows * self.expected.layout.field(field).count, bool)
+        for leeway in self.leeways:
+            if leeway.field == field and leeway.terms.certainty in certainties:
+                flags |= leeway.where
+        return flags
+
+    def allow_anything(self, strict: bool) -> bool:
+        """Whether any output at all would pass."""
+        free = sum(
+            np.count_nonzero(leeway.where)
+            for leeway in self.leeways
+            if leeway.terms.anything and not (strict and leeway.terms.certainty is Certainty.KNOWN)
+        )
+        return bool(free >= self.expected.rows * sum(field.count for field in self.expected.layout.fields))
 
     @classmethod
     def of(cls, layout: Layout, columns: Mapping[str, Sequence[Answer]]) -> Self:

@@ -57,3 +57,5 @@ class Architecture:
 SM_86 = Architecture(86)
 """The architecture that the suite is about."""
 SM_90 = Architecture(90)
+MODELLED = (SM_86, SM_90)
+"""The architectures for which the oracle has answers."""

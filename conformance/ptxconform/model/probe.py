@@ -68,7 +68,7 @@ class Probe:
     """Tells the oracle which of its family's kernels this is."""
     observation: Observation = Observation.VALUES
     same_on_other_cards: bool = True
-    """False where results differ by generation, as tensor-core sums and compiler expansions do."""
+    """False where a generation that the oracle does not know may well give other bits."""
 
     def launch(self, output: bytes) -> Launch:
         return Launch(

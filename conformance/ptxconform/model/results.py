@@ -10,12 +10,13 @@ from typing import Any
 from ptxconform import __version__, files
 from ptxconform.decoding import decoder
 from ptxconform.errors import SuiteError
+from ptxconform.model.agreement import Agreement
 from ptxconform.model.probe import Observation
 from ptxconform.packs.vector import Heading
 from ptxconform.targets.base import Identity
 
 FORMAT = "ptxconform-results"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 512 << 20
 
 
@@ -24,7 +25,7 @@ class Verdict(StrEnum):
 
     EXACT = "exact"
     ALLOWED = "allowed"
-    """Other bits than the card's, which the manual permits."""
+    """Other bits than the card's, which the manual permits. Or no output could have failed."""
     NOT_TESTABLE = "not testable"
     """This target cannot be asked, so the form neither passes nor fails."""
     BLOCKED = "blocked"
@@ -107,6 +108,10 @@ class FormResult:
     """One for each probe that was not exact, the worst first."""
     conflicts: list[str]
     reproduce: str
+    agreement: dict[str, Agreement] = field(default_factory=dict)
+    """For each architecture of which the run had a recording."""
+    contradictions: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -127,6 +132,10 @@ class Results:
     """Selected forms of the census that the vectors lack."""
     notes: list[str] = field(default_factory=list)
     """What a reader must know about the selection."""
+    architecture: str = "sm_86"
+    """Whose answers the target was held to."""
+    passed_over: list[str] = field(default_factory=list)
+    """Why packs in ./vectors were not used."""
 
     @property
     def failures(self) -> list[FormResult]:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from ptxconform import census, oracle, probes
 from ptxconform.errors import SuiteError
+from ptxconform.model.architecture import MODELLED, SM_86
+from ptxconform.model.probe import Probe
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.vector import Kind, Provenance, Vector
 from ptxconform.packs.writer import holds_pack, write_pack
@@ -22,7 +24,17 @@ _FORMS_A_TASK = 16
 
 
 def vectors_of(form: str) -> list[Vector]:
-    return [Vector(probe, oracle.solve(probe)) for probe in probes.probes_of(form)]
+    return [_answered(probe) for probe in probes.probes_of(form)]
+
+
+def _answered(probe: Probe) -> Vector:
+    answers = oracle.solve(probe)
+    others = [each for each in MODELLED if each != SM_86 and oracle.answers_by_generation.get(probe.family)]
+    solved = {architecture: oracle.solve(probe, architecture) for architecture in others}
+    elsewhere = {
+        architecture: each for architecture, each in solved.items() if each.content != answers.content
+    }
+    return Vector(probe, answers, elsewhere=elsewhere)
 
 
 def compute(forms: Sequence[str], jobs: int) -> Generator[list[Vector], None, None]:

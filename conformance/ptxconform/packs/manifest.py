@@ -12,7 +12,7 @@ from ptxconform.packs.vector import Kind, Provenance
 
 MANIFEST = "manifest.json"
 FORMAT = "ptxconform-pack"
-VERSION = 1
+VERSION = 2
 INDEX = "index"
 ATTACHMENT_PREFIX = "attachment-"
 FILE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}\.[0-9a-f]{12}\.xz")
@@ -36,9 +36,10 @@ class Part:
 class Manifest:
     provenance: Provenance
     parts: dict[str, Part]
+    version: int = VERSION
 
     def document(self) -> dict[str, Any]:
-        body = {"format": FORMAT, "version": VERSION, **asdict(self)}
+        body = {"format": FORMAT, "version": self.version, **asdict(self)}
         return body | {"checksum": _checksum(body)}
 
     @classmethod
@@ -61,7 +62,7 @@ class Manifest:
             )
             for name, part in dict(body["parts"]).items()
         }
-        manifest = cls(Provenance(Kind(facts.pop("kind")), **facts), parts)
+        manifest = cls(Provenance(Kind(facts.pop("kind")), **facts), parts, body["version"])
         manifest.check(pack)
         return manifest
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
+from ptxconform.model.architecture import MODELLED
 from ptxconform.model.images import Image, Sampler
 from ptxconform.model.probe import Dimensions, Observation, Probe
 from ptxconform.model.table import Field, Layout, Table
@@ -21,6 +22,7 @@ Fetch = Callable[[Span], bytes]
 
 MAX_TABLE_BYTES = 64 << 20
 _TEXTS = ("name", "form", "family", "opcode", "instruction", "ptx", "scenario")
+_ARCHITECTURES = {str(architecture): architecture for architecture in MODELLED}
 
 
 def encode(vector: Vector, store: Store) -> dict[str, Any]:
@@ -39,27 +41,19 @@ def encode(vector: Vector, store: Store) -> dict[str, Any]:
         "observation": probe.observation,
         "same_on_other_cards": probe.same_on_other_cards,
         "inputs": _encode_table(probe.inputs, store),
-        "expected": _encode_table(vector.answers.expected, store),
-        "leeways": [
-            {
-                "field": leeway.field,
-                **asdict(leeway.terms),
-                "where": store(np.packbits(leeway.where, bitorder="little").tobytes()),
-                "values": [store(column.tobytes()) for column in leeway.values],
-            }
-            for leeway in vector.answers.leeways
-        ],
+        **_encode_answers(vector.answers, store),
+        "elsewhere": {str(card): _encode_answers(each, store) for card, each in vector.elsewhere.items()},
     }
 
 
 def decode(record: dict[str, Any], fetch: Fetch, evidence: str, origin: str) -> Vector:
     """Raises LookupError, TypeError or ValueError where the record is malformed."""
-    expected = _decode_table(record["expected"], fetch)
+    answers = _decode_answers(record, fetch)
     texts: dict[str, Any] = {key: text(record[key]) for key in _TEXTS}
     probe = Probe(
         **texts,
         inputs=_decode_table(record["inputs"], fetch),
-        outputs=expected.layout,
+        outputs=answers.expected.layout,
         grid=dimensions(record["grid"]),
         block=dimensions(record["block"]),
         shared=natural(record["shared"]),
@@ -68,8 +62,14 @@ def decode(record: dict[str, Any], fetch: Fetch, evidence: str, origin: str) -> 
         observation=Observation(record["observation"]),
         same_on_other_cards=bool(record["same_on_other_cards"]),
     )
-    leeways = tuple(_decode_leeway(leeway, expected, fetch) for leeway in record["leeways"])
-    return Vector(probe, Answers(expected, leeways), evidence, origin)
+    elsewhere = {
+        _ARCHITECTURES[name]: _decode_answers(each, fetch)
+        for name, each in dict(record.get("elsewhere", {})).items()  # format 1 has none
+    }
+    for other in elsewhere.values():
+        if (other.expected.layout, other.expected.rows) != (probe.outputs, answers.expected.rows):
+            raise ValueError(f"the answers of {probe.name} have another shape on another architecture")
+    return Vector(probe, answers, evidence, origin, elsewhere=elsewhere)
 
 
 def text(value: object) -> str:
@@ -92,6 +92,26 @@ def dimensions(value: Any) -> Dimensions:
 
 def _columns(table: Table) -> dict[str, Any]:
     return {field.name: table[field.name] for field in table.layout.fields}
+
+
+def _encode_answers(answers: Answers, store: Store) -> dict[str, Any]:
+    return {
+        "expected": _encode_table(answers.expected, store),
+        "leeways": [
+            {
+                "field": leeway.field,
+                **asdict(leeway.terms),
+                "where": store(np.packbits(leeway.where, bitorder="little").tobytes()),
+                "values": [store(column.tobytes()) for column in leeway.values],
+            }
+            for leeway in answers.leeways
+        ],
+    }
+
+
+def _decode_answers(record: dict[str, Any], fetch: Fetch) -> Answers:
+    expected = _decode_table(record["expected"], fetch)
+    return Answers(expected, tuple(_decode_leeway(leeway, expected, fetch) for leeway in record["leeways"]))
 
 
 def _encode_table(table: Table, store: Store) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from ptxconform.packs.reader import Pack
 from ptxconform.packs.vector import Kind, Source
 
 VARIABLE = "PTXCONFORM_VECTORS"
+LOCAL_FOLDER = Path("vectors")
+"""Where `record` puts a pack unless told otherwise, and where a run looks for one."""
 
 
 def bundled_folder() -> Path:
@@ -20,8 +22,18 @@ def bundled_folder() -> Path:
     return package / "vectors" if (package / "vectors").is_dir() else package.parent.parent / "vectors"
 
 
+def bundled_computed() -> Pack | None:
+    """Today's probes, with the oracle's answers."""
+    folder = bundled_folder() / "computed"
+    return Pack(folder) if folder.is_dir() else None
+
+
+def bundled_sources() -> list[Source]:
+    return open_sources([bundled_folder()])
+
+
 def open_sources(named: Sequence[Path] = ()) -> list[Source]:
-    """The named sources alone, or else those of PTXCONFORM_VECTORS and then the bundled ones."""
+    """The named sources alone. Or else those of PTXCONFORM_VECTORS, the recordings in ./vectors, and ours."""
     places = list(named) or [Path(entry) for entry in os.environ.get(VARIABLE, "").split(os.pathsep) if entry]
     paths = []
     for place in places:
@@ -29,8 +41,9 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
         if not found:
             raise SuiteError(f"{place} holds no pack and no cases")
         paths += found
-    if not named and bundled_folder().is_dir():
-        paths += _find(bundled_folder())
+    if not named:
+        paths += [path for path, objection in _local().items() if not objection]
+        paths += _find(bundled_folder()) if bundled_folder().is_dir() else ()
     if not paths:
         raise SuiteError(
             f"there are no vectors in {bundled_folder()}: name some with --vectors, "
@@ -38,7 +51,7 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
         )
     sources: dict[str, Source] = {}
     for path in paths:
-        source: Source = cases.Cases(path) if path.name.lower().endswith(cases.SUFFIXES) else Pack(path)
+        source: Source = cases.Cases(path) if _holds_cases(path) else Pack(path)
         if source.provenance.kind is Kind.EMULATED and path not in named:
             raise SuiteError(
                 f"{path} was recorded from an emulator and is refused as a golden: "
@@ -46,6 +59,44 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
             )
         sources.setdefault(source.checksum, source)
     return list(sources.values())
+
+
+def passed_over(named: Sequence[Path], used: Sequence[Source]) -> list[str]:
+    """What lies in ./vectors and is not used, each with the reason."""
+    paths = {Path(source.name).resolve() for source in used}
+    local = {} if named else _local()
+    return [objection for path, objection in local.items() if objection and path.resolve() not in paths]
+
+
+def is_searched(folder: Path) -> bool:
+    """Whether a run that starts here finds the packs in that folder without being told."""
+    return folder.resolve() in (LOCAL_FOLDER.resolve(), bundled_folder().resolve())
+
+
+def _local() -> dict[Path, str]:
+    """Any project may have a folder of this name. So only recordings are taken, and nothing here is fatal."""
+    try:
+        if not LOCAL_FOLDER.is_dir() or LOCAL_FOLDER.resolve() == bundled_folder().resolve():
+            return {}
+        return {path: _objection(path) for path in _find(LOCAL_FOLDER)}
+    except (SuiteError, OSError) as error:
+        return {LOCAL_FOLDER: str(error)}
+
+
+def _objection(path: Path) -> str:
+    try:
+        kind = Kind.CASES if _holds_cases(path) else Pack(path).provenance.kind
+    except SuiteError as error:
+        return str(error)
+    return (
+        ""
+        if kind is Kind.RECORDED
+        else f"{path} is not a recording of a GPU; name it with --vectors to use it"
+    )
+
+
+def _holds_cases(path: Path) -> bool:
+    return path.name.lower().endswith(cases.SUFFIXES)
 
 
 def _find(place: Path) -> Iterator[Path]:

@@ -1,12 +1,13 @@
 """A probe with its answers, and where those answers came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Protocol
 
 from ptxconform import __version__
 from ptxconform.model.answers import Answers
-from ptxconform.model.architecture import Architecture
+from ptxconform.model.architecture import MODELLED, Architecture
 from ptxconform.model.probe import Probe
 
 
@@ -56,6 +57,24 @@ class Vector:
     """Where a reader finds the answers. Loading sets this and `evidence`; writing ignores both."""
     starts_zeroed: bool = False
     """The kernel counts on an output of zeros, as a case may, so it cannot be poisoned."""
+    elsewhere: Mapping[Architecture, Answers] = field(default_factory=dict)
+    """The oracle's answers for each other architecture on which they differ. A pack's `answers` are sm_86's."""
+
+    def answers_on(self, architecture: Architecture) -> Answers:
+        return self.elsewhere.get(architecture, self.answers)
+
+    def on(self, architecture: Architecture) -> "Vector":
+        """A pack's vector, with that architecture's answers in the place of sm_86's."""
+        if architecture not in self.elsewhere:
+            return self
+        others = {each: self.answers_on(each) for each in MODELLED if each != architecture}
+        return replace(self, answers=self.elsewhere[architecture], elsewhere=others)
+
+    def same_on(self, architecture: Architecture) -> bool:
+        """Whether a card of that architecture should return the expected bits."""
+        if architecture not in MODELLED:
+            return self.probe.same_on_other_cards
+        return self.answers_on(architecture).expected == self.answers.expected
 
 
 @dataclass(frozen=True)
@@ -76,3 +95,11 @@ class Source(Protocol):
     headings: dict[str, Heading]
 
     def vectors(self, form: str) -> list[Vector]: ...
+
+
+def described(source: Source) -> dict[str, str]:
+    """As results name it."""
+    provenance = source.provenance
+    return {"name": source.name, "checksum": source.checksum, "evidence": provenance.evidence} | asdict(
+        provenance
+    )

@@ -9,7 +9,6 @@ from typing import Self, TypeVar
 
 from ptxconform.errors import SuiteError
 from ptxconform.judging.examiner import Examiner, require_canary
-from ptxconform.model.probe import Launch
 from ptxconform.packs.vector import Kind, Provenance
 from ptxconform.targets.base import LaunchError
 from ptxconform.targets.cuda_driver import Device
@@ -64,14 +63,14 @@ class Card:
         )
 
     def each(
-        self, work: Callable[[Item, Callable[[Launch], bytes]], Result], items: Iterable[Item]
+        self, work: Callable[[Item, IsolatedTarget], Result], items: Iterable[Item]
     ) -> Generator[Result, None, None]:
         """Does the work on each item, in parallel, and gives the results in order."""
 
         def task(item: Item) -> Result:
             target = self._borrow()
             try:
-                return work(item, target.run)
+                return work(item, target)
             finally:
                 self._idle.append(target)
 

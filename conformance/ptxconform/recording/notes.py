@@ -7,13 +7,8 @@ from enum import StrEnum
 Votes = dict[str, dict[str, list[int]]]
 """For each open question and each rival rule: on how many values the card agreed, and of how many."""
 
-MANUAL = "manual"
-"""The column with the manual's answer. It gets votes like a rival rule."""
-
 
 class Remark(StrEnum):
-    DISAGREES = "disagrees"
-    """The card's answer is in the pack, and the oracle expected another."""
     VARIES = "varies"
     """Some values changed between runs, as the manual allows. They are marked, and the rest is kept."""
     UNSTABLE = "unstable"

@@ -5,30 +5,30 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ptxconform import census, files
 from ptxconform.errors import SuiteError
-from ptxconform.judging.judge import Run
-from ptxconform.packs.compare import comparable
-from ptxconform.packs.compute import compute
-from ptxconform.packs.goldens import Rank, rank
+from ptxconform.evidence.launches import answer_to
+from ptxconform.model.architecture import SM_86
 from ptxconform.packs.reader import Pack
-from ptxconform.packs.sources import open_sources
+from ptxconform.packs.sources import bundled_computed, bundled_folder, open_sources
 from ptxconform.packs.vector import Kind, Provenance, Source, Vector
 from ptxconform.packs.writer import holds_pack, refuse_to_damage, write_pack
 from ptxconform.recording import sfu
 from ptxconform.recording.card import Card
 from ptxconform.recording.journal import Entry, Journal, compress, resumable
+from ptxconform.recording.naming import same_card_and_driver
 from ptxconform.recording.notes import Note, Remark
 from ptxconform.recording.settle import record_probe
 from ptxconform.recording.sfu_fit import Row
 from ptxconform.recording.sweeps import record_sweep
 from ptxconform.sweep import recorded
-from ptxconform.sweep.kernel import sweep_of
+from ptxconform.sweep.kernel import Sweep, sweep_of
 from ptxconform.targets.base import CrashError, LaunchError
+from ptxconform.targets.isolated import IsolatedTarget
 
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
@@ -61,6 +61,11 @@ class Recorder:
         """With `missing`, only what no recording of this architecture holds is run."""
         self._card, self._out, self._missing, self._progress = card, out, missing, progress
         self._provenance = card.provenance
+        if not (probes := bundled_computed()):
+            raise SuiteError(
+                f"there are no probes in {bundled_folder()}: make them with `ptxconform compute`"
+            )
+        self._probes = probes
         self._old = _pack_to_top_up(out, self._provenance)
         self._holders: list[Source] = [self._old] if self._old else []
         if missing and self._provenance.kind is Kind.RECORDED:
@@ -90,10 +95,8 @@ class Recorder:
             for name, function in sfu.FUNCTIONS.items():
                 if function.form in selected and not self._has_rows(name):
                     yield _rows_key(name), compress(json.dumps(self._measure(name)).encode())
-            with (
-                closing(compute(pending, self._card.jobs)) as computed,
-                closing(self._card.each(self._record_form, computed)) as entries,
-            ):
+            computed = map(self._probes.vectors, pending)
+            with closing(self._card.each(self._record_form, computed)) as entries:
                 for entry, form in zip(
                     self._progress(entries, len(pending), "Recording"), pending, strict=True
                 ):
@@ -108,28 +111,37 @@ class Recorder:
     def _sweeps(self) -> Iterator[tuple[str, bytes]]:
         """They come last, since they take the longest."""
         held = recorded.Shelf(self._holders if self._missing and self._to_sweep else ())
-        for form in self._progress(self._to_sweep, len(self._to_sweep), "Sweeping"):
-            sweep = sweep_of(form)
-            if sweep and not held.find(sweep) and not self._journal.read(_sweep_key(form)):
-                entry = record_sweep(self._card, sweep, self._check_time)
-                yield _sweep_key(form), compress(json.dumps(entry).encode())
+        sweeps = [
+            sweep
+            for form in self._to_sweep
+            if (sweep := sweep_of(form)) and not held.find(sweep) and not self._journal.read(_sweep_key(form))
+        ]
+
+        def measure(sweep: Sweep, target: IsolatedTarget) -> bytes:
+            self._check_time()
+            return compress(json.dumps(record_sweep(sweep, target)).encode())
+
+        with closing(self._card.each(measure, sweeps)) as entries:
+            for entry, sweep in zip(self._progress(entries, len(sweeps), "Sweeping"), sweeps, strict=True):
+                yield _sweep_key(sweep.row.form), entry
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise SuiteError("the time that --stop-after allows is up")
 
-    def _record_form(self, computed: list[Vector], run: Run) -> bytes | None:
-        entry, decides = Entry([], {}), rank(self._provenance) is Rank.RECORDED
+    def _record_form(self, computed: list[Vector], target: IsolatedTarget) -> bytes | None:
+        entry, architecture = Entry([], {}), self._provenance.architecture or SM_86
         form = computed[0].probe.form if computed else ""
         held = [vector for holder in self._holders for vector in holder.vectors(form)]
         for vector in computed:
-            name = vector.probe.name
-            earlier = next((old for old in held if old.probe.name == name and comparable(old, vector)), None)
+            earlier = answer_to(vector, held)
             if earlier and self._missing:
                 continue
             self._check_time()
-            golden, entry.notes[name] = record_probe(vector, run, decides=decides, earlier=earlier)
-            entry.vectors.extend([golden] if golden else [])
+            returned, entry.notes[vector.probe.name] = record_probe(
+                vector.on(architecture), target.run, earlier
+            )
+            entry.vectors.extend([returned] if returned else [])
         return compress(entry.encode()) if entry.notes else None
 
     def _has_rows(self, name: str) -> bool:
@@ -140,12 +152,12 @@ class Recorder:
     def _measure(self, name: str) -> dict[str, Any]:
         function, misfits = sfu.FUNCTIONS[name], list[sfu.Misfit]()
 
-        def measure(row: int, run: Run) -> Row | sfu.Misfit | None:
+        def measure(row: int, target: IsolatedTarget) -> Row | sfu.Misfit | None:
             self._check_time()
             if len(misfits) >= _MISFITS_KEPT:
                 return None
             try:
-                found = sfu.measure(function, row, run)
+                found = sfu.measure(function, row, target.run)
             except LaunchError as error:
                 found = sfu.Misfit(str(error))
             if isinstance(found, sfu.Misfit):
@@ -188,7 +200,7 @@ class Recorder:
             raise resumable(error) from None
 
     def _merged(self, form: str) -> Iterator[Vector]:
-        """An old golden stays unless the probe was recorded again, or has now proved unstable."""
+        """An old answer stays unless the probe was recorded again, or has now proved unstable."""
         vectors = {vector.probe.name: vector for vector in (self._old.vectors(form) if self._old else ())}
         if data := self._journal.read(form):
             entry = Entry.decode(data)
@@ -238,7 +250,7 @@ def _pack_to_top_up(out: Path, provenance: Provenance) -> Pack | None:
         return None
     old = Pack(out)
     was = old.provenance
-    if replace(was, date=provenance.date, suite_version=provenance.suite_version) != provenance:
+    if not same_card_and_driver(was, provenance):
         raise SuiteError(
             f"{out} was made on the {was.device} ({was.driver_version}), and a pack has one card and one "
             "driver: record a second pack beside it, and runs will use both"

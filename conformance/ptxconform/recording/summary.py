@@ -1,12 +1,18 @@
 """The closing words of a recording."""
 
+import shlex
 import textwrap
+from pathlib import Path
 
+from ptxconform.model.answers import MANUAL
 from ptxconform.model.architecture import SM_86
-from ptxconform.packs.goldens import Rank, rank
-from ptxconform.packs.vector import Provenance
-from ptxconform.recording.notes import LEFT_OUT, MANUAL, Remark, Votes, tally
+from ptxconform.packs.reader import Pack
+from ptxconform.packs.sources import VARIABLE, is_searched
+from ptxconform.packs.vector import Kind, Provenance
+from ptxconform.recording.notes import LEFT_OUT, Remark, Votes, tally
 from ptxconform.recording.recorder import Outcome
+from ptxconform.recording.review import Review
+from ptxconform.report import cards
 from ptxconform.report.terminal import say
 from ptxconform.report.text import counted
 
@@ -14,8 +20,7 @@ _HEADINGS = {
     Remark.NOT_TESTABLE: "Left out, as this card or driver cannot run them",
     Remark.FAILED: "Left out, as they failed",
     Remark.UNSTABLE: "Left out, as they are unstable",
-    Remark.VARIES: "Recorded without the values that vary from run to run",
-    Remark.DISAGREES: "The card disagrees with the oracle, and its answer is kept",
+    Remark.VARIES: "Recorded, but some values vary from run to run and are not graded exactly",
 }
 
 
@@ -34,17 +39,44 @@ def show(outcome: Outcome, provenance: Provenance, limit: int) -> None:
     if outcome.resumed_forms:
         say(f"Resumed: {counted(outcome.resumed_forms, 'form')} had been recorded before an interruption.")
     if outcome.notes:
-        left_out, disagreeing = _count(outcome, *LEFT_OUT), _count(outcome, Remark.DISAGREES)
-        say(
-            f"{counted(outcome.recorded, 'probe')} recorded, {left_out:,} left out; "
-            f"the card disagrees with the oracle on {disagreeing:,}."
-        )
+        say(f"{counted(outcome.recorded, 'probe')} recorded, {_count(outcome, *LEFT_OUT):,} left out.")
     elif not outcome.stopped:
         say("No probe is missing.")
     if pack := outcome.pack:
         size = sum(part.stored for part in pack.manifest.parts.values())
         forms = counted(len(pack.headings), "form")
         say((pack.name, "bold"), f": {forms}, {pack.provenance.evidence}, {size / 1e6:.2f} MB")
+
+
+def show_review(review: Review, pack: Pack, limit: int) -> None:
+    for heading, entries in (
+        ("The card contradicts the oracle", review.contradictions),
+        ("The card differs from a bundled recording, within what the manual allows", review.conflicts),
+    ):
+        if entries:
+            say((f"\n{heading}: {counted(len(entries), 'probe')}", "bold yellow"))
+            for entry in entries[:limit]:
+                say(f"  {entry}")
+            if len(entries) > limit:
+                say(f"  and {len(entries) - limit:,} more: see --limit")
+    provenance = pack.provenance
+    contradicted = "" if review.contradictions else ", and contradicted none"
+    say((f"\nThe {provenance.device} {cards.confirmed(review.forms)}{contradicted}.", "bold"))
+    if rest := cards.the_rest(review.forms):
+        say(f"The rest: {rest}.")
+    say(_how_to_use(pack))
+
+
+def _how_to_use(pack: Pack) -> str:
+    path = Path(pack.name).resolve()
+    if pack.provenance.kind is not Kind.RECORDED:
+        replay = shlex.join(["ptxconform", "run", "--vectors", pack.name])
+        return f"This device is no physical GPU, so that is no evidence. To replay the pack: {replay}"
+    if is_searched(path.parent):
+        use = "`ptxconform run` uses this pack when it is started in this folder."
+    else:
+        use = f"For runs to use this pack, set {VARIABLE}={shlex.quote(str(path))}"
+    return f"{use}\nPlease send it to the project: CONTRIBUTING.md says how."
 
 
 def exit_status(outcome: Outcome) -> int:
@@ -78,8 +110,8 @@ def _show_questions(outcome: Outcome, provenance: Provenance) -> None:
     questions = tally(note.votes for note in outcome.notes.values())
     if not questions:
         return
-    decides = rank(provenance) is Rank.RECORDED
-    say(("Unsettled rules" + ("" if decides else f" (no evidence for {SM_86}, so they stay open)"), "bold"))
+    decides = provenance.kind is Kind.RECORDED and provenance.architecture == SM_86
+    say(("Open questions" + ("" if decides else f" (no evidence for {SM_86}, so they stay open)"), "bold"))
     word = "decided" if decides else "fits"
     for question, rivals in sorted(questions.items()):
         say(f"  {question}: {_verdict(rivals, word)}")

@@ -25,7 +25,7 @@ _PAGE = Path(__file__).parent / "page"
 _FINDINGS_KEPT = 6
 _MEANINGS = {
     Verdict.EXACT: "The expected bits",
-    Verdict.ALLOWED: "Other bits than the card's, which the manual permits",
+    Verdict.ALLOWED: "Other bits than the card's, which the manual permits; or any output would pass",
     Verdict.WRONG: "A result that the manual or the card rules out",
     Verdict.CRASHED: "The target died, or reported a fault",
     Verdict.TIMED_OUT: "A launch outlasted its time limit",

@@ -16,6 +16,7 @@ def render(report: Report) -> str:
         f"## PTX conformance of {code(report.results.target.name)}",
         f"**{status}**: {outcome}.",
         report.coverage.headline(),
+        report.hardware,
         _facts([*report.warnings(), *report.since()]),
     ]
     if report.causes:

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ptxconform.model.agreement import Agreement
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Results
+from ptxconform.packs.vector import Kind
+from ptxconform.report import cards
 from ptxconform.report.causes import Cause, causes
 from ptxconform.report.changes import KINDS, Change, changes
 from ptxconform.report.coverage import Coverage, measure
@@ -18,6 +21,12 @@ from ptxconform.targets.base import Identity
 OBSERVATIONS = {
     Observation.RUNS: "runs, effect not observable",
     Observation.MODELLED: "modelled, unverified",
+    Observation.UNLOADABLE: "no driver will load it",
+}
+_COUNTED_APART = {
+    Observation.RUNS: "{} with no visible effect, such as fences: only checked to run",
+    Observation.MODELLED: "{} that no card could check: only what the manual fixes is graded",
+    Observation.UNLOADABLE: "{} that ptxas accepts and NVIDIA's driver will not load",
 }
 _FILTERS = {
     "patterns": "",
@@ -81,7 +90,8 @@ class Report:
         yield "Target", _identity(results.target)
         if results.against:
             yield "Against", _identity(results.against)
-        yield "Suite", f"ptxconform {code(results.suite_version)}" + ", strict" * bool(settings.get("strict"))
+        suite = f"ptxconform {code(results.suite_version)}, with the answers for {code(results.architecture)}"
+        yield "Suite", suite + ", strict" * bool(settings.get("strict"))
         if retarget := settings.get("retarget"):
             yield "Retarget", f"probes were rewritten for {code(retarget)}"
         for pack in results.packs:
@@ -95,12 +105,30 @@ class Report:
         groups = [group for group in (settings, settings.get("narrowed_to")) if isinstance(group, dict)]
         return [code(text) for group in groups if (text := _filter(group))]
 
+    @cached_property
+    def hardware(self) -> str:
+        """One sentence on the cards behind the answers. Empty where the answers are not the vectors' own."""
+        results = self.results
+        unchecked = not self._cards and any(pack.get("kind") == Kind.RECORDED for pack in results.packs)
+        return "" if results.against or unchecked else cards.headline(self._cards, results.packs)
+
+    @cached_property
+    def _cards(self) -> cards.Tallies:
+        return cards.tally(form.agreement for form in self.results.forms)
+
     def evidence(self) -> Iterator[Fact]:
         """How far the verdicts can be trusted."""
         forms = self.results.forms
+        if self.hardware:
+            yield "Hardware", self.hardware
+            for card, tally in self._cards.items():
+                if rest := cards.the_rest(tally):
+                    yield "Hardware", f"Not confirmed on {code(card)}: {rest}."
         yield "Evidence", _tally(code(form.evidence) for form in forms)
-        if weak := [OBSERVATIONS[form.observation] for form in forms if form.observation in OBSERVATIONS]:
-            yield "Apart", _tally(weak)
+        observations = Counter(form.observation for form in forms)
+        for observation, phrase in _COUNTED_APART.items():
+            if observations[observation]:
+                yield "Weaker", phrase.format(counted(observations[observation], "form"))
         if questions := {question for form in forms for question in form.unsettled}:
             where = counted(sum(bool(form.unsettled) for form in forms), "form")
             yield (
@@ -113,9 +141,18 @@ class Report:
         yield from _listed(
             "Conflict", [code(conflict) for form in results.forms for conflict in form.conflicts]
         )
+        yield from _listed(
+            "Contradicted", [code(each) for form in results.forms for each in form.contradictions]
+        )
+        stale = [code(each) for form in results.forms for each in form.stale]
+        yield from _listed(
+            "Stale", [f"{each} is of a launch that no probe makes: no evidence" for each in stale]
+        )
+        yield from _listed("Not used", list(map(code, results.passed_over)))
         required = code(results.settings.get("require_evidence"))
         lacking = [
-            f"{code(form.form)} is not fully recorded on {required}" for form in results.lacking_evidence
+            f"{code(form.form)} is {_why_lacking(form, results.settings['require_evidence'])} on {required}"
+            for form in results.lacking_evidence
         ]
         yield from _listed("Missing", lacking)
         yield from _listed("Used", list(map(code, results.notes)))
@@ -169,6 +206,11 @@ class Report:
         )
 
 
+def _why_lacking(form: FormResult, architecture: str) -> str:
+    contradicted = form.agreement.get(architecture) is Agreement.CONTRADICTED
+    return "contradicted" if contradicted else "not fully recorded"
+
+
 def _identity(identity: Identity) -> str:
     facts = [code(f"{key.replace('_', ' ')} {value}") for key, value in identity.details.items()]
     facts += [f"sha256 {code(identity.digest[:12])}"] if identity.digest else []
@@ -183,7 +225,7 @@ def _filter(settings: Mapping[str, Any]) -> str:
 
 def _yardstick(results: Results) -> object:
     options = [results.settings.get(key) for key in ("strict", "retarget", "against")]
-    return [pack.get("checksum") for pack in results.packs], options
+    return [pack.get("checksum") for pack in results.packs], options, results.architecture
 
 
 def _tally(labels: Iterable[str]) -> str:

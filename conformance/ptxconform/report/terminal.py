@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 _STYLES = {Verdict.EXACT: "green", Verdict.ALLOWED: "cyan", Verdict.NOT_TESTABLE: "dim"}
-_COLUMNS = ("forms", "probed", "passing", "failing", "untestable", "runs only", "modelled")
+_WEAKER = Observation.RUNS, Observation.MODELLED, Observation.UNLOADABLE
+_COLUMNS = ("forms", "probed", "passing", "failing", "untestable", "runs only", "modelled", "no driver")
 
 
 def say(*pieces: str | tuple[str, str], stderr: bool = False) -> None:
@@ -95,7 +96,7 @@ def show_coverage(coverage: "Coverage", opcodes: bool) -> None:
     say((" " * width + "".join(f"  {column:>6}" for column in _COLUMNS) + "  evidence", "bold"))
     for name, tally, style in rows:
         counts = [tally.forms, tally.probed, tally.passing, tally.failing, tally.not_testable]
-        counts += [tally.observations[Observation.RUNS], tally.observations[Observation.MODELLED]]
+        counts += [tally.observations[each] for each in _WEAKER]
         cells = (f"  {count:>{max(6, len(column))},}" for count, column in zip(counts, _COLUMNS, strict=True))
         evidence = "; ".join(f"{count:,} {label}" for label, count in tally.evidence.most_common())
         colour = "red" if tally.failing else "green" if tally.passing == tally.forms else "yellow"
@@ -121,4 +122,4 @@ def _style(verdict: Verdict) -> str:
 
 def _facts(facts: Iterable[tuple[str, str]], style: str = "") -> None:
     for label, text in facts:
-        say((f"{label:<10}", "bold"), (plain(text), style))
+        say((f"{label:<9} ", "bold"), (plain(text), style))

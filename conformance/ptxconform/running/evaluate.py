@@ -54,7 +54,7 @@ def ask(vector: Vector, settings: Settings) -> tuple[Finding, Table | None]:
         examiner = Examiner(target, strict=settings.strict, retarget=settings.retarget_architecture)
         require_canary(examiner, settings.target, bool(settings.retarget))
         target.outputs.clear()
-        finding = examiner.finding(vector)
+        (finding,) = examiner.findings([vector])
     if finding.verdict not in (Verdict.EXACT, Verdict.ALLOWED, Verdict.WRONG):
         return finding, None
     expected = vector.answers.expected

@@ -6,6 +6,7 @@ from typing import Self
 
 from ptxconform.judging.examiner import Examiner, Reference, require_canary
 from ptxconform.judging.retarget import retargeted
+from ptxconform.model.architecture import Architecture
 from ptxconform.model.probe import Launch
 from ptxconform.running.runner import Settings, reference_to
 from ptxconform.targets.base import Identity
@@ -16,6 +17,7 @@ class Pair:
     """A context manager, for one thread. Entering it opens the targets and tries the canary."""
 
     identity: Identity
+    architecture: Architecture
     reference: Reference | None = None
     reference_identity: Identity | None = None
 
@@ -27,11 +29,12 @@ class Pair:
         with ExitStack() as undo:
             undo.push(self)
             self.identity = self._targets[0].identity()
+            self.architecture = self.settings.judged_as(self.identity)
             require_canary(self.examiner(None), self.settings.target, bool(self.retarget))
             for second in self._targets[1:]:
                 self.reference_identity = identity = second.identity()
                 require_canary(Examiner(second), str(second.spec), retargeted=True)
-                self.reference = reference_to(second, identity)
+                self.reference = reference_to(second, identity, self.architecture)
             undo.pop_all()
         return self
 

@@ -11,12 +11,12 @@ from typing import Self
 
 from ptxconform import DEFAULT_TIMEOUT
 from ptxconform.errors import SuiteError
+from ptxconform.evidence.goldens import Golden, Goldens
 from ptxconform.judging.examiner import Examiner, Reference, require_canary
-from ptxconform.model.architecture import SM_86, Architecture
+from ptxconform.model.architecture import MODELLED, SM_86, Architecture
 from ptxconform.model.results import FormResult, Results
-from ptxconform.packs.goldens import Goldens
-from ptxconform.packs.sources import open_sources
-from ptxconform.packs.vector import Heading
+from ptxconform.packs.sources import open_sources, passed_over
+from ptxconform.packs.vector import Heading, described
 from ptxconform.running.selection import Selection
 from ptxconform.targets.base import Identity
 from ptxconform.targets.isolated import IsolatedTarget
@@ -29,10 +29,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def reference_to(target: IsolatedTarget, identity: Identity) -> Reference:
+def architecture_of(identity: Identity) -> Architecture | None:
     capability = identity.details.get("treated_as", identity.details.get("compute_capability"))
-    other = capability is not None and Architecture.parse(capability) != SM_86
-    return Reference(target, identity.name, other)
+    return Architecture.parse(capability) if capability else None
+
+
+def reference_to(target: IsolatedTarget, identity: Identity, judged_as: Architecture) -> Reference:
+    architecture = architecture_of(identity)
+    return Reference(target, identity.name, architecture if architecture != judged_as else None)
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,18 @@ class Settings:
         """The target, and the one that it is compared with."""
         second = Spec.parse(self.against, self.arch) if self.against else None
         specs = Spec.parse(self.target, self.arch), second
-        if self.arch and not any(spec and spec.is_cuda for spec in specs):
-            raise SuiteError("--arch overrides what a CUDA driver reports; for other targets use --retarget")
+        asked = specs[0].architecture
+        if asked and asked not in MODELLED and not any(spec and spec.is_cuda for spec in specs):
+            raise SuiteError(
+                f"there are answers for {' and '.join(map(str, MODELLED))}, and none for {asked}; "
+                "for a target that predates sm_86, use --retarget"
+            )
         return specs
+
+    def judged_as(self, identity: Identity) -> Architecture:
+        """Whose answers the target is held to: its own architecture's, if the oracle has them."""
+        architecture = architecture_of(identity) or self.specs()[0].architecture
+        return architecture if architecture and architecture in MODELLED else SM_86
 
     def arguments(self) -> list[str]:
         """The options of `ptxconform run` that judge a form in the same way."""
@@ -76,6 +89,8 @@ class Settings:
 class Runner:
     """A context manager. Making one reads the vectors; entering it opens the targets and tries the canary."""
 
+    architecture: Architecture
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._spec, self._reference_spec = settings.specs()
@@ -84,6 +99,8 @@ class Runner:
             Architecture.parse(settings.require_evidence).plain
         )
         self.goldens = Goldens(open_sources(settings.vectors))
+        self.packs = [described(source) for source in self.goldens.sources]
+        self.passed_over = passed_over(settings.vectors, self.goldens.sources)
         self._targets: list[IsolatedTarget] = []
         self._identities: dict[Spec, Identity] = {}
         self._examiners: list[Examiner] = []
@@ -102,13 +119,16 @@ class Runner:
         for target in self._targets:
             target.close()
 
+    def room_for(self, processes: int) -> int:
+        """How many of so many processes can use the targets at once."""
+        return min([processes, *(each.processes for each in self._identities.values() if each.processes)])
+
     def examine(self, heading: Heading) -> FormResult:
-        return self._examiners[0].examine(heading, self.goldens.of(heading.form))
+        return self._examiners[0].examine(heading, self._golden(heading.form))
 
     def examine_all(self, headings: Sequence[Heading], jobs: int) -> Generator[FormResult, None, None]:
         """Results come in the order of the headings."""
-        room = [identity.processes for identity in self._identities.values() if identity.processes]
-        jobs = max(1, min(jobs, len(headings) // _FORMS_WORTH_A_PROCESS, *room))
+        jobs = max(1, self.room_for(min(jobs, len(headings) // _FORMS_WORTH_A_PROCESS)))
         while len(self._examiners) < jobs:
             self._add_examiner()
         idle: queue.SimpleQueue[Examiner] = queue.SimpleQueue()
@@ -118,7 +138,7 @@ class Runner:
         def examine(heading: Heading) -> FormResult:
             examiner = idle.get()
             try:
-                return examiner.examine(heading, self.goldens.of(heading.form))
+                return examiner.examine(heading, self._golden(heading.form))
             finally:
                 idle.put(examiner)
 
@@ -134,26 +154,33 @@ class Runner:
     def results(self, selection: Selection, forms: list[FormResult]) -> Results:
         settings = asdict(selection) | asdict(self.settings)
         settings |= {"vectors": list(map(str, self.settings.vectors)), "require_evidence": self._required}
-        packs = [
-            {"name": source.name, "checksum": source.checksum, "evidence": source.provenance.evidence}
-            | asdict(source.provenance)
-            for source in self.goldens.sources
-        ]
         against = self._identities[self._reference_spec] if self._reference_spec else None
-        return Results(self._identities[self._spec], against, packs, settings, forms)
+        return Results(
+            self._identities[self._spec],
+            against,
+            self.packs,
+            settings,
+            forms,
+            architecture=str(self.architecture),
+            passed_over=self.passed_over,
+        )
+
+    def _golden(self, form: str) -> Golden:
+        return self.goldens.of(form, self.architecture)
 
     def _add_examiner(self) -> Examiner:
         target, reference = self._open(self._spec), None
+        self.architecture = self.settings.judged_as(self._identities[self._spec])
         if self._reference_spec:
             second = self._open(self._reference_spec)
-            reference = reference_to(second, self._identities[self._reference_spec])
+            reference = reference_to(second, self._identities[self._reference_spec], self.architecture)
         examiner = Examiner(
             target,
             strict=self.settings.strict,
             retarget=self._retarget,
             reference=reference,
             arguments=self.settings.arguments(),
-            vectors_of=lambda form: self.goldens.of(form).vectors if form in self.goldens.headings else [],
+            vectors_of=lambda form: self._golden(form).vectors if form in self.goldens.headings else [],
         )
         self._examiners.append(examiner)
         return examiner

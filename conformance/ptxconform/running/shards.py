@@ -72,6 +72,7 @@ def _facts(results: Results) -> dict[str, Any]:
         "the target or its build": [
             (each.name, each.digest) for each in (results.target, results.against) if each
         ],
+        "the architecture": results.architecture,
         "the suite's version": results.suite_version,
         "the vectors": [pack.get("checksum") for pack in results.packs],
         "the number of shards": Shard.parse(str(results.settings["shard"])).count,

@@ -57,12 +57,13 @@ class Comparison:
     def with_recording(self, recorded: Recorded, stand_in: Reference) -> Outcome:
         """A digest does not say which input differs, but a stand-in that reproduces it does."""
         sweep, card = self._sweep, recorded.digests[self._chunk]
-        strict = self._pair.settings.strict and not recorded.another_generation
+        another_generation = recorded.another_generation(self._pair.architecture)
+        strict = self._pair.settings.strict and not another_generation
         try:
             ours = sweep.digests(self._pair.run, self._chunk)
             if not sweep.differ(total(ours), card, strict):
                 return self._agreement(total(ours), card)
-            reference = replace(stand_in, another_generation=recorded.another_generation)
+            reference = replace(stand_in, another_generation=another_generation)
             theirs = _attempt(lambda: sweep.digests(reference.target.run, self._chunk))
             if theirs is None or sweep.differ(total(theirs), card, strict):
                 return self._without_stand_in(recorded)

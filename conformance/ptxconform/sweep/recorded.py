@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ptxconform.errors import SuiteError
-from ptxconform.packs.goldens import Rank, rank
+from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.packs.reader import Pack
-from ptxconform.packs.vector import Source
+from ptxconform.packs.vector import Kind, Source
 from ptxconform.sweep.inputs import RUN
 from ptxconform.sweep.kernel import Digests, Sweep
 
@@ -22,9 +22,10 @@ class Recorded:
     pack: Pack
     digests: dict[range, Digests]
 
-    @property
-    def another_generation(self) -> bool:
-        return rank(self.pack.provenance) is Rank.OTHER_CARD
+    def another_generation(self, judged_as: Architecture) -> Architecture | None:
+        provenance = self.pack.provenance
+        other = provenance.kind is Kind.RECORDED and provenance.architecture != judged_as
+        return provenance.architecture if other else None
 
 
 def entry(sweep: Sweep, digests: Mapping[range, Digests]) -> dict[str, Any]:
@@ -44,9 +45,13 @@ class Shelf:
 
     def __init__(self, sources: Iterable[Source]) -> None:
         packs = [source for source in sources if isinstance(source, Pack)]
-        self._entries = [
-            (pack, _entries(pack)) for pack in sorted(packs, key=lambda pack: rank(pack.provenance))
-        ]
+        packs.sort(
+            key=lambda pack: (
+                pack.provenance.kind is not Kind.RECORDED,
+                pack.provenance.architecture != SM_86,
+            )
+        )
+        self._entries = [(pack, _entries(pack)) for pack in packs]
 
     def holds(self, form: str) -> bool:
         return any(form in entries for _, entries in self._entries)

@@ -11,8 +11,10 @@ from typing import Any
 
 from ptxconform import __version__
 from ptxconform.judging.examiner import Reference
+from ptxconform.model.architecture import MODELLED
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import Finding, FormResult, Results, Verdict
+from ptxconform.packs.vector import described
 from ptxconform.running.pair import Pair
 from ptxconform.running.runner import Settings
 from ptxconform.sweep.journal import Journal
@@ -39,7 +41,7 @@ class Sweeper:
         with ExitStack() as stack:
             first = stack.enter_context(Pair(self._settings))
             identities = [first.identity, first.reference_identity]
-            plans = [_fitted(plan, first.reference) for plan in plans]
+            plans = [_fitted(plan, first) for plan in plans]
             packs = {plan.recorded.pack.checksum: plan.recorded.pack for plan in plans if plan.recorded}
             forms = [plan.sweep.row.form for plan in plans]
             journal = Journal(__version__, self._settings, self._scope, identities, forms, list(packs))
@@ -50,15 +52,17 @@ class Sweeper:
             pairs = [first, *(stack.enter_context(Pair(self._settings)) for _ in range(jobs - 1))]
             outcomes = self._compare_all(plans, pairs, journal, progress)
         journal.discard()
-        described = [
-            {"name": pack.name, "checksum": checksum, "evidence": pack.provenance.evidence}
-            | asdict(pack.provenance)
-            for checksum, pack in packs.items()
-        ]
         settings = asdict(self._settings) | {"vectors": list(map(str, self._settings.vectors))}
         settings["sweep"] = self._scope_arguments(self._scope.inputs)
         results = [self._result(plan, outcomes[plan.sweep.row.form]) for plan in plans]
-        return Results(first.identity, first.reference_identity, described, settings, results)
+        return Results(
+            first.identity,
+            first.reference_identity,
+            [described(pack) for pack in packs.values()],
+            settings,
+            results,
+            architecture=str(first.architecture),
+        )
 
     def _compare_all(
         self, plans: Sequence[Plan], pairs: list[Pair], journal: Journal, progress: Progress
@@ -151,9 +155,13 @@ class Sweeper:
         return words + (["--seed", str(scope.seed)] if scope.seed != usual.seed else [])
 
 
-def _fitted(plan: Plan, reference: Reference | None) -> Plan:
-    answerer = reference or plan.recorded
-    if answerer and answerer.another_generation and not plan.sweep.signature.same_on_other_cards:
+def _fitted(plan: Plan, pair: Pair) -> Plan:
+    """Among the architectures that the oracle knows, no form that can be swept has other results."""
+    if pair.reference:
+        other = pair.reference.another_generation
+    else:
+        other = plan.recorded.another_generation(pair.architecture) if plan.recorded else None
+    if other and other not in MODELLED and not plan.sweep.signature.same_on_other_cards:
         return replace(plan, chunks=[], obstacle="its results differ between generations of card")
     return plan
 

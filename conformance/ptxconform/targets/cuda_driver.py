@@ -15,7 +15,9 @@ SONAME = "libcuda.so.1"
 _NAME_BYTES = 256
 _MEMORY_A_CONTEXT = 1 << 30
 """An idle context takes about a third of this, and more on a card with many multiprocessors."""
+_BINDINGS = "cuda-bindings, or 'cuda-bindings<13' for a driver older than release 580"
 _ADVICE = {
+    "CUDA_ERROR_NOT_SUPPORTED": f"the driver and cuda-bindings may not match: use {_BINDINGS}",
     "CUDA_ERROR_STUB_LIBRARY": "the toolkit's stub was loaded: take its folder out of LD_LIBRARY_PATH",
     "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH": "libcuda and the kernel's module are of different releases",
     "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE": "take the cuda-compat folder out of LD_LIBRARY_PATH",
@@ -62,7 +64,7 @@ class Driver:
         try:
             from cuda.bindings import driver
         except ImportError as error:
-            raise SuiteError(f"a GPU needs cuda-bindings (pip install cuda-bindings): {error}") from None
+            raise SuiteError(f"a GPU needs cuda-bindings: pip install {_BINDINGS}; {error}") from None
         self.api: Any = driver
         self._library = _load(library)
         try:

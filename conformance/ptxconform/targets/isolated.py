@@ -8,8 +8,9 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.probe import Launch
@@ -24,7 +25,9 @@ from ptxconform.targets.base import (
     UnsupportedError,
 )
 from ptxconform.targets.spec import Spec
-from ptxconform.targets.worker import STATUS
+from ptxconform.targets.worker import STATUS, Request
+
+Result = TypeVar("Result")
 
 TAIL_BYTES = 2000
 _OPENING_SECONDS = 120
@@ -68,7 +71,11 @@ class IsolatedTarget:
                 return bytes(self.call("run", launch))
         return bytes(self.call("run", launch))
 
-    def call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
+    def beside(self, work: Callable[[Callable[[Launch], bytes]], Result], launches: int) -> Result:
+        """Does work that launches so many times in the target's process, so that only its result travels."""
+        return self.call(work, timeout=launches * self._timeout)
+
+    def call(self, method: Request, *arguments: object, timeout: float | None = None) -> Any:
         """Calls any method of the target. After a fault, the next call gets a new process."""
         try:
             worker = self._worker or self._start_worker()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from ptxconform.errors import SuiteError
-from ptxconform.model.architecture import VARIABLE, Architecture
+from ptxconform.model.architecture import MODELLED, VARIABLE, Architecture
 from ptxconform.targets.base import Target
 
 _SPELLINGS = {
@@ -26,7 +26,7 @@ class Spec:
     kind: str
     argument: str = ""
     architecture: Architecture | None = None
-    """Overrides what a CUDA driver reports."""
+    """Overrides what a CUDA driver reports, and chooses the emulator's profile."""
 
     @classmethod
     def parse(cls, text: str, arch: str | None = None) -> Self:
@@ -48,6 +48,8 @@ class Spec:
     def environment(self, cleanup: ExitStack) -> dict[str, str]:
         """The variables that a process must start with to open this target."""
         variables = {VARIABLE: str(self.architecture)} if self.architecture else {}
+        if self.kind == "emulator" and self.architecture in MODELLED:
+            variables["PTXEMU_ARCH"] = str(self.architecture)
         if self.kind == "libcuda":
             # cuda-bindings asks the loader for libcuda.so.1, whatever the look-alike calls itself.
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="ptxconform-"))

@@ -13,6 +13,7 @@ import socket
 import struct
 import sys
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
@@ -22,6 +23,9 @@ from ptxconform.targets.spec import Spec
 
 STATUS = struct.Struct("i")
 """The keeper's reply when told to end a worker: its exit status, or minus the signal that killed it."""
+
+Request = str | Callable[..., object]
+"""The name of a method of the target, or a function to give the target's `run`."""
 
 _PRELOADED = {
     "emulator": "emulator",
@@ -77,7 +81,7 @@ def _work(spec: Spec, channel: int, printed: int) -> NoReturn:
 
 
 def _serve(spec: Spec, suite: Connection) -> None:
-    """Each request names a method of the target, and the reply is its result or its error."""
+    """The reply to each request is its result or its error."""
     try:
         target = spec.open()
     except SuiteError as error:
@@ -89,9 +93,9 @@ def _serve(spec: Spec, suite: Connection) -> None:
         suite.send(_call(target, *suite.recv()))
 
 
-def _call(target: Target, method: str, arguments: tuple[object, ...]) -> object:
+def _call(target: Target, method: Request, arguments: tuple[object, ...]) -> object:
     try:
-        return getattr(target, method)(*arguments)
+        return getattr(target, method)(*arguments) if isinstance(method, str) else method(target.run)
     except (LaunchError, SuiteError) as error:
         return error
     except (Exception, SystemExit) as error:

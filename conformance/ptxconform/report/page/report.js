@@ -135,6 +135,8 @@ async function openForm(name) {
     "Recorded on": detail.recorded_on?.join(", "),
     Probes: detail.probes && [number(detail.probes), detail.observation].filter(Boolean).join("; "),
     "Open questions": Object.keys(detail.unsettled ?? {}).join("; "),
+    Contradictions: detail.contradictions?.join("; "),
+    "Stale recordings": detail.stale?.join("; "),
     Conflicts: detail.conflicts?.join("; "),
     Reproduce: detail.reproduce && element("code", {}, detail.reproduce),
   };

@@ -1,0 +1,1 @@
+"""Holds recordings against today's probes and oracle, and says what they show."""

@@ -1,0 +1,49 @@
+"""A recording is what a card returned for one launch. It belongs to whichever probe makes that launch."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ptxconform.model.answers import Answers
+from ptxconform.model.probe import Probe
+from ptxconform.model.table import Layout, Table
+from ptxconform.packs.vector import Vector
+
+_COMMENT_OR_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[\w$%.]+|\S)', re.DOTALL)
+
+
+def same_launch(first: Probe, second: Probe) -> bool:
+    """Names, comments and spacing play no part, since a card never sees them."""
+    return (
+        replace(first.launch(b""), ptx="") == replace(second.launch(b""), ptx="")
+        and _shape(first.outputs) == _shape(second.outputs)
+        and (first.ptx == second.ptx or _tokens(first.ptx) == _tokens(second.ptx))
+    )
+
+
+def answer_to(vector: Vector, candidates: Iterable[Vector]) -> Vector | None:
+    """The candidate that answers the vector's launch, with its fields named as the vector names them."""
+    for candidate in sorted(candidates, key=lambda each: each.probe.name != vector.probe.name):
+        same_size = len(candidate.answers.expected.data) == len(vector.answers.expected.data)
+        if same_size and same_launch(vector.probe, candidate.probe):
+            return _in_layout(candidate, vector.probe.outputs)
+    return None
+
+
+def _tokens(ptx: str) -> list[str]:
+    return [token for token in _COMMENT_OR_TOKEN.findall(ptx) if token]
+
+
+def _shape(layout: Layout) -> object:
+    return layout.stride, layout.offsets, [(field.size, field.count) for field in layout.fields]
+
+
+def _in_layout(vector: Vector, layout: Layout) -> Vector:
+    answers = vector.answers
+    if answers.expected.layout == layout:
+        return vector
+    names = {
+        old.name: new.name for old, new in zip(answers.expected.layout.fields, layout.fields, strict=True)
+    }
+    leeways = tuple(replace(leeway, field=names[leeway.field]) for leeway in answers.leeways)
+    return replace(vector, answers=Answers(Table(layout, answers.expected.data), leeways))
