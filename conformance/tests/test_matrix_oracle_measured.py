@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from ptxconform import oracle
+from ptxconform.model.architecture import SM_86
 from ptxconform.model.matrix import ELEMENT_BITS, WARP, parse
 from ptxconform.model.table import Table
+from ptxconform.oracle.generations import GENERATIONS
 from ptxconform.oracle.matrix import dots
 from ptxconform.probes import probes_of
 
@@ -97,7 +99,7 @@ def single_sums(case, count):
         a, b = (tuple(part.view(factor).tolist()) for part in (given[:16], given[16:32]))
         zeros = (0,) * (form.k - len(a))
         yield (
-            dots.dot(form, a + zeros, b + zeros, int(given[32:].view(total)[0])),
+            dots.dot(GENERATIONS[SM_86], form, a + zeros, b + zeros, int(given[32:].view(total)[0])),
             int(expected.view(total)[0]),
         )
 

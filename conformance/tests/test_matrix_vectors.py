@@ -9,8 +9,11 @@ import pytest
 
 from ptxconform import census, oracle
 from ptxconform.model.answers import Certainty
+from ptxconform.model.architecture import SM_86, SM_90
 from ptxconform.model.matrix import fragment, parse
+from ptxconform.model.probe import Observation
 from ptxconform.oracle.floats import F16, F32, FORMATS
+from ptxconform.oracle.generations import GENERATIONS
 from ptxconform.oracle.matrix import dots, sums
 from ptxconform.probes import probes_of
 from ptxconform.probes.matrix import operands
@@ -24,6 +27,7 @@ ROUTINE = "mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32"
 DOUBLE = "mma.sync.aligned.m8n8k4.row.col.{}.f64.f64.f64.f64"
 SPARSE = "mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
 INT_MAX = 2**31 - 1
+AMPERE, HOPPER = GENERATIONS[SM_86], GENERATIONS[SM_90]
 
 
 @cache
@@ -104,17 +108,58 @@ def test_f64_rounding_modes_fail_each_others_vectors(one, other):
 def test_integer_sums_wrap_or_clamp():
     name = "mma.sync.aligned.m16n8k32.row.col{}.s32.s8.s8.s32"
     a, b = (1,) + (0,) * 30 + (0xFF,), (5,) + (0,) * 30 + (3,)
-    assert dots.dot(parse(name.format("")), a, b, INT_MAX) == INT_MAX + 2
-    clamped = dots.dot(parse(name.format(".satfinite")), a, b, INT_MAX)
+    assert dots.dot(AMPERE, parse(name.format("")), a, b, INT_MAX) == INT_MAX + 2
+    clamped = dots.dot(AMPERE, parse(name.format(".satfinite")), a, b, INT_MAX)
     assert (clamped.bits, clamped.values) == (INT_MAX - 3, (INT_MAX,))
+    assert dots.dot(HOPPER, parse(name.format(".satfinite")), a, b, INT_MAX) == INT_MAX
+
+
+def sums_by_generation(name, products, c):
+    """`products` gives a factor of A for some places along K. B is all ones."""
+    form = parse(name)
+    source = FORMATS[form.types["a"]]
+    a, b = tuple(source.round(products.get(k, 0)) for k in range(form.k)), (source.one,) * form.k
+    answers = (dots.dot(generation, form, a, b, F32.round(c)) for generation in (AMPERE, HOPPER))
+    return [F32.value(dots.bits_of(answer)) - c for answer in answers]
+
+
+def test_hopper_keeps_one_more_bit():
+    assert sums_by_generation(F16_F32, dict.fromkeys(range(4), 1), 2**25) == [0, 4]
+
+
+def test_hopper_adds_twice_as_many_products_at_once():
+    assert sums_by_generation(F16_F32, {0: 1, 8: 1}, 2**24) == [0, 2]
+    assert sums_by_generation(TF32_F32, {0: 1, 4: 1}, 2**24) == [0, 2]
+
+
+def test_wmma_adds_four_tf32_products_at_once_in_both_generations():
+    name = "wmma.mma.sync.aligned.row.col.m16n16k8.f32.tf32.tf32.f32"
+    assert sums_by_generation(name, {0: 1, 4: 1}, 2**24) == [0, 0]
+
+
+@pytest.mark.parametrize("name", [BF16_F32, F16_F16, SPARSE, DOUBLE.format("rn")])
+def test_nothing_is_open_on_hopper(name):
+    leeways = [leeway for probe in probes_of(name)[:2] for leeway in oracle.solve(probe, SM_90).leeways]
+    assert {leeway.terms.certainty for leeway in leeways} == {Certainty.KNOWN}
+
+
+@pytest.mark.parametrize("opcode", ["mma.sp", "mma.sp::ordered_metadata"])
+def test_an_illegal_selector_is_never_executed(opcode):
+    probes = probes_of(f"{opcode}.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32")
+    illegal = [probe for probe in probes if probe.instruction.endswith((" 2;", " 3;"))]
+    assert len(illegal) == 2
+    for probe in illegal:
+        assert probe.observation is Observation.RUNS
+        assert f"@%p0 {probe.instruction}" in probe.ptx
+        assert not probe.inputs["guard"].any()
+        assert (oracle.solve(probe).expected["d"] == probe.inputs["a"]).all()
 
 
 @pytest.mark.parametrize(
     ("name", "index", "questions"),
     [
-        (BF16_F32, 0, {*dots.SUBNORMALS, *dots.F32_UNDERFLOW}),
-        (F16_F16, 0, {*dots.F16_UNDERFLOW, *dots.F16_PRECISION}),
-        (ROUTINE, 0, {*dots.LEADING_ZERO}),
+        (BF16_F32, 0, dots.questions(AMPERE.adder, in_f16=False, near_underflow=True)),
+        (F16_F16, 0, [each for each in dots.questions(AMPERE.adder, True, True) if "f16" in each]),
         (SPARSE, 0, {"an infinity or NaN of B in a row that sparse A skips"}),
         (SPARSE, 1, {"sparse indices that descend"}),
         ("mma.sync.aligned.m16n8k64.row.col.satfinite.s32.s4.s4.s32", 0, {"when 4-bit .satfinite clamps"}),

@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from ptxconform import oracle, probes
-from ptxconform.model.answers import Certainty, Loose
+from ptxconform.model.answers import COMPILER_FAULT, MANUAL, Certainty, Loose
+from ptxconform.model.architecture import SM_86, SM_90
 from ptxconform.oracle import atomic, memory, sreg, sync, warp
 
 
@@ -147,12 +148,46 @@ def test_atomics_by_the_manual(operation, kind, space, old, b, new):
     assert bits(atomic.update(operation, kind, space, old, b)) == new
 
 
-def test_open_f64_nan_questions_are_asked():
-    answers = oracle.solve(probes.probes_of("atom.add.f64")[0])
-    questions = [each for each in answers.leeways if each.terms.certainty == Certainty.UNSETTLED]
-    assert len(questions) == 3
-    for question in questions:
-        assert len({rival.tobytes() for rival in question.values}) == len(question.terms.columns)
+def test_f64_atomics_pass_on_a_nan():
+    signalling, quiet, one = 0x7FF0 << 48 | 1, 0xFFF8 << 48 | 2, 0x3FF << 52
+    assert atomic.update("add", "f64", "global", quiet, signalling).bits == signalling
+    assert atomic.update("add", "f64", "global", signalling, one).bits == signalling
+    shared = atomic.update("add", "f64", "shared", signalling, quiet)
+    assert (shared.bits, shared.terms.certainty) == (signalling | 1 << 51, Certainty.COMPILER)
+
+
+def solved(name):
+    (probe,) = (probe for probe in probes.probes_of(name.partition("[")[0]) if probe.name == name)
+    return probe, oracle.solve(probe)
+
+
+def test_a_nested_initialiser_is_packed_densely_and_the_manual_is_allowed():
+    (probe,) = (probe for probe in probes.probes_of("ld.const.u32") if "initialised" in probe.name)
+    answers, written = oracle.solve(probe), probe.inputs["initialiser"].ravel().tolist()
+    assert answers.expected["d"].ravel().tolist() == [*written[:6], written[8], *[0] * 9]
+    (leeway,) = answers.leeways
+    assert (leeway.terms.columns, leeway.values[0].tolist()) == ((MANUAL,), [0, written[8]])
+
+
+def test_a_miscompiled_store_expects_the_low_word_and_allows_the_conversion():
+    probe, answers = solved("st.global.f32[a0,d0]")
+    (leeway,), registers = answers.leeways, probe.inputs["a"].ravel()
+    assert (leeway.terms.certainty, leeway.terms.columns) == (Certainty.COMPILER, (MANUAL, COMPILER_FAULT))
+    assert (answers.expected["memory"].ravel()[leeway.where] == registers.astype("u4")).all()
+    assert (leeway.values[1].view("f4") == registers.astype("f4")).all()
+
+
+def test_a_miscompiled_result_expects_both_halves_and_allows_losing_the_upper():
+    probe, answers = solved("ld.param::func.b128")
+    (leeway,) = answers.leeways
+    assert answers.expected["d"].tobytes() == probe.inputs["memory"].tobytes()
+    assert leeway.where.tolist() == [False, True] * probe.inputs.rows
+    assert not leeway.values[leeway.terms.columns.index(COMPILER_FAULT)].any()
+
+
+@pytest.mark.parametrize(("architecture", "warps"), [(SM_86, 48), (SM_90, 64)])
+def test_the_resident_warps_depend_on_the_generation(architecture, warps):
+    assert (oracle.solve(probes.probes_of("%nwarpid")[0], architecture).expected["d"] == warps).all()
 
 
 def test_only_members_count():

@@ -1,7 +1,6 @@
 """Known answers of the scalar families, and the power of their probes' inputs to tell forms apart."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import pytest
 
@@ -45,6 +44,10 @@ FROM_THE_MANUAL = [
     ("cvt.pack.sat.s4.s32.b32", (100, 2**32 - 100, 0xABC), 0xABC78),
     ("div.approx.f32", (0xBF800000, 0x7F000000), 0x80000000),
     ("rcp.approx.ftz.f64", (1 << 32,), 0x7FF << 52),
+    ("fma.rn.bf16", (0xC24E, 0x5FC0, 0xA501), 0xE29B),
+    ("cvt.rn.f16.f64", (0x3FF0020000000001,), 0x3C01),
+    ("cvt.rzi.s64.f16", (0x7E00,), 1 << 63),
+    ("min.bf16", (0x0000, 0x8000), 0x8000),
 ]
 
 
@@ -73,36 +76,25 @@ def test_ties_to_even_in_tf32_is_not_a_form_of_sm_86():
 
 
 @pytest.mark.parametrize(
-    ("form", "rivals"),
+    ("form", "operands", "card", "manual"),
     [
-        ("mul.ftz.f16", 3),
-        ("fma.rn.ftz.f16x2", 3),
-        ("mul.rn.ftz.f32", 2),
-        ("fma.rp.ftz.f32", 2),
-        ("div.rn.ftz.f32", 2),
-        ("cvt.rn.ftz.f32.f64", 2),
-        ("fma.rn.bf16", 2),
-        ("cvt.rn.f16.f64", 2),
-        ("cvt.rzi.s64.f16", 2),
-        ("cvt.f32.bf16", 2),
-        ("neg.f64", 2),
-        ("abs.f64", 2),
-        ("div.rn.f64", 2),
-        ("min.bf16", 3),
-        ("fns.b32", 2),
-        ("subc.u32", 2),
-        ("isspacep.global", 2),
+        ("mul.rn.ftz.f32", (0x80800000, 0x3F7FFFFF), 0x80000000, 0x80800000),
+        ("mul.ftz.f16", (0x0400, 0x3BFF), 0, 0x0400),
+        ("abs.f64", (0xFFF0 << 48 | 1,), 0xFFF8 << 48 | 1, 0xFFF0 << 48 | 1),
+        ("fns.b32", (0xAAAAAAAA, 3, 2**31), 0, 0xFFFFFFFF),
+        ("bfe.u64", (0xFF00, 0xFFFFFF08, 0xFFFFFF08), 0, 0xFF),
     ],
 )
-def test_inputs_separate_every_pair_of_rivals(form, rivals):
-    (leeway,) = {
-        leeway.terms: leeway
-        for probe in probes_of(form)
-        for leeway in oracle.solve(probe).leeways
-        if leeway.terms.certainty is Certainty.UNSETTLED
-    }.values()
-    assert len(leeway.values) == rivals
-    assert all((one != other).any() for one, other in combinations(leeway.values, 2))
+def test_the_manuals_answer_is_allowed_where_the_card_departs(form, operands, card, manual):
+    answer = evaluate(form, *operands)
+    assert (answer.bits, answer.terms.columns, answer.values) == (card, ("manual",), (manual,))
+    assert answer.terms.certainty is Certainty.KNOWN
+
+
+def test_the_compiler_chooses_among_f64_nans():
+    a, b = 0x7FF8 << 48 | 1, 0xFFF8 << 48 | 2
+    answer = evaluate("add.f64", a, b)
+    assert (answer.bits, answer.values, answer.terms.certainty) == (b, (b, a), Certainty.COMPILER)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +103,7 @@ def test_inputs_separate_every_pair_of_rivals(form, rivals):
 )
 def test_bounds_are_no_wider_than_the_manuals(form, operand, ulps):
     answer = evaluate(form, operand)
-    assert answer.terms.certainty is Certainty.UNKNOWN
+    assert answer.terms.certainty is Certainty.MEASURED
     assert (answer.bits - answer.values[0], answer.values[1] - answer.bits) == ulps
 
 
@@ -128,8 +120,8 @@ def test_a_subtraction_after_an_addition_borrows_when_nothing_was_carried():
     _, mixed = probes_of("subc.cc.u32")
     inputs = Table.of(mixed.inputs.layout, {"a": [5], "b": [5], "carry": [0]})
     answers = answers_of(replace(mixed, inputs=inputs))
-    assert answers["d"][0].values == (0xFFFFFFFF, 0)
-    assert answers["d"][0].terms.columns[1] == "manual"
+    (d,) = answers["d"]
+    assert (d.bits, d.terms.columns, d.values) == (0xFFFFFFFF, ("manual",), (0,))
     assert answers["carry_out"] == [0]
 
 

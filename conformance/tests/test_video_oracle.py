@@ -31,8 +31,7 @@ def test_the_measured_results(shared_hardware, step):
         answers = [answer(statement, *row) for row in rows]
         loose = [each for each in answers if isinstance(each, Loose)]
         assert [each.bits if isinstance(each, Loose) else each for each in answers] == expected, case["name"]
-        # What a card has shown is no open question.
-        assert all(each.terms.certainty is Certainty.KNOWN for each in loose), case["name"]
+        assert {each.terms.certainty for each in loose} <= {Certainty.KNOWN, Certainty.COMPILER}, case["name"]
         if "pseudocode" in case.get("deviates", ""):
             assert loose, case["name"]
         elif not statement.startswith(("vset.s32", "vset2", "vset4")):
@@ -47,32 +46,34 @@ def test_the_measured_results(shared_hardware, step):
         ("vadd.s32.s32.s32.max d, a, b, c;", (0xFFFFFFFF, 0x80000000, 0x80), 0x7FFFFFFF, 0x80),
         ("vmin.u32.s32.u32.min d, a, b, c;", (0xFFFFFFFF, 0, 0x80000000), 0x80000000, 0xFFFFFFFF),
         ("vset.s32.s32.ge.max d, a, b, c;", (0, 1, 0xFFFFFFFF), 0, 0xFFFFFFFF),
-        ("vadd.u32.u32.u32 d.h1, a, b, c;", (0x10000, 2, 7), 0x10007, 0x20007),
         ("vmad.s32.u32.s32.sat d, a, b, c;", (0x80000000, 0x7F, 0x1F), 0x80000000, 0x7FFFFFFF),
         ("vmad.u32.u32.u32.shr7 d, a, b, c;", (0, 0, 0xFFFFFFFF), 0xFFFFFFFF, 0x01FFFFFF),
         ("vset2.u32.u32.eq d.h0, a, b, c;", (5, 0xBBBB0005, 0xCCCCCCCC), 0xCCCC0001, 0xBBBB0001),
-    ],
-)
-def test_the_manuals_answer_is_allowed_where_the_card_departs(statement, operands, card, manual):
-    given = answer(statement, *operands)
-    assert (given.bits, given.terms.columns, given.values) == (card, ("manual",), (manual,))
-
-
-@pytest.mark.parametrize(
-    ("statement", "operands", "compiled", "otherwise"),
-    [
         ("vsub.u32.u32.s32.sat d, a, b;", (0xFFFFFFFF, 0xFFFFFFFE), 1, 0xFFFFFFFF),
         ("vshl.u32.u32.u32.sat.clamp d.b0, a, b, c;", (0x81, 1, 0), 0x02, 0xFF),
         ("vshl.s32.u32.u32.clamp.max d, a, b, c;", (4, 32, 9), 0, 9),
         ("vshr.u32.u32.u32.sat.clamp.max d, a, b, c;", (0x80000000, 0, 0x90000000), 0x80000000, 0x90000000),
         ("vshr.u32.s32.u32.wrap.min d, a, b, c;", (0xFFFFFFFF, 1, 9), 9, 0xFFFFFFFF),
-        ("vset.u32.u32.eq d.h1, a, b, c;", (3, 3, 7), 7, 0x10007),
     ],
 )
-def test_what_is_only_compiled_stays_open(statement, operands, compiled, otherwise):
+def test_the_manuals_answer_is_allowed_where_the_card_departs(statement, operands, card, manual):
     given = answer(statement, *operands)
-    assert given.terms.certainty is Certainty.UNSETTLED
-    assert given.values == (compiled, otherwise, otherwise)
+    assert (given.bits, given.terms.columns, given.values) == (card, ("manual",), (manual,))
+    assert given.terms.certainty is Certainty.KNOWN
+
+
+@pytest.mark.parametrize(
+    ("statement", "operands", "older", "newer", "manual"),
+    [
+        ("vadd.u32.u32.u32 d.h1, a, b, c;", (0x10000, 2, 7), 0x10007, 0x20007, 0x20007),
+        ("vset.u32.u32.eq d.h1, a, b, c;", (3, 3, 7), 7, 0x10007, 0x10007),
+        ("vsub.u32.u32.u32.sat d.h1, a, b, c;", (0, 1, 7), 7, 0xFFFF0007, 7),
+    ],
+)
+def test_versions_of_ptxas_differ_on_a_merge_into_the_upper_half(statement, operands, older, newer, manual):
+    given = answer(statement, *operands)
+    assert (given.bits, given.terms.certainty) == (older, Certainty.COMPILER)
+    assert given.values == (older, newer, manual)
 
 
 def test_a_census_row_can_be_evaluated_on_any_operands():

@@ -1,4 +1,8 @@
-"""The approximate instructions. An answer is the true value rounded to nearest, with the manual's bounds."""
+"""The approximate instructions. An answer is the true value rounded to nearest, with the manual's bounds.
+
+The card's bits come from its tables, so only a recording has them. ptxas wraps the special function unit
+in the same arithmetic for sm_86 and sm_90, in every form.
+"""
 
 from collections.abc import Callable
 from fractions import Fraction
@@ -59,7 +63,7 @@ def _bounded(op: Mnemonic, true: Fraction, low: int, high: int, reason: str) -> 
     low, high = min(low, nearest, key=form.rank), max(high, nearest, key=form.rank)
     if "ftz" in op:
         nearest, low, high = map(form.flush, (nearest, low, high))
-    return nearest if low == high else within(nearest, low, high, reason)
+    return nearest if low == high else within(nearest, low, high, reason, Certainty.MEASURED)
 
 
 def _in_ulps(op: Mnemonic, true: Fraction, ulps: int, reason: str = "") -> Answer:
@@ -108,7 +112,7 @@ def _divide(op: Mnemonic, a: int, b: int) -> Answer:
     true = Fraction(0) if vanishes else F32.value(a) / F32.value(b)
     if "approx" in op and F32.is_subnormal(b):
         reason = "the manual bounds div.approx for normal divisors only"
-        return unspecified(sign | F32.round(true), reason, Certainty.UNKNOWN)
+        return unspecified(sign | F32.round(true), reason, Certainty.MEASURED)
     return _in_ulps(op, true, 2) if true else sign
 
 
@@ -128,7 +132,7 @@ def _reciprocal_root(op: Mnemonic, x: Fraction) -> Answer:
 def _sine(op: Mnemonic, x: Fraction) -> Answer:
     true = reals.sin(x) if op.opcode == "sin" else reals.cos(x)
     if abs(x) > 100 * reals.PI:
-        return unspecified(F32.round(true), "the manual gives no bound past 100 pi", Certainty.UNKNOWN)
+        return unspecified(F32.round(true), "the manual gives no bound past 100 pi", Certainty.MEASURED)
     return _absolute(op, true, "-20.5" if abs(x) <= 2 * reals.PI else "-14.7")
 
 

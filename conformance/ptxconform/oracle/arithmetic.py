@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from ptxconform.model.answers import Answer, any_nan, unsettled
+from ptxconform.model.answers import Answer, any_nan, or_manual
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.approximate import approximate
-from ptxconform.oracle.floats import BF16, F64
+from ptxconform.oracle.floats import F64
 from ptxconform.oracle.reals import square_root
-from ptxconform.oracle.results import clamped, not_a_number, rounded, rounded_once_or_twice
+from ptxconform.oracle.results import clamped, not_a_number, rounded
 from ptxconform.oracle.scalar import Mnemonic, each
 
 
@@ -35,8 +35,6 @@ def _multiply_add(op: Mnemonic, a: int, b: int, c: int, nan_sources: dict[str, i
     if exact == 0:
         signs_agree = negative == form.is_negative(c)
         return clamped(op, form, form.with_sign(0, negative if signs_agree else op.mode == "rm"))
-    if form is BF16:
-        return rounded_once_or_twice(op, form, exact, "whether fma.bf16 rounds once or twice")
     return rounded(op, form, exact)
 
 
@@ -78,10 +76,10 @@ def _change_sign(op: Mnemonic, a: int) -> Answer:
         return a ^ form.sign if op.opcode == "neg" else form.magnitude(a)
     if form is not F64:
         return any_nan(form.canonical_nan)
-    question = "whether neg.f64 and abs.f64 quiet a signalling NaN"
+    # ptxas makes these an addition to zero, which quiets a NaN and keeps its sign.
     if op.opcode == "abs":
-        return unsettled(question, {"quieted": a | form.quiet, "manual": a})
-    return unsettled(question, {"quieted": a | form.quiet, "kept": a}, any_nan=True)
+        return or_manual(a | form.quiet, a, "abs.f64 quiets a signalling NaN on a card")
+    return any_nan(a | form.quiet)
 
 
 def _extreme(op: Mnemonic, a: int, b: int) -> Answer:
@@ -92,10 +90,7 @@ def _extreme(op: Mnemonic, a: int, b: int) -> Answer:
     choose = min if op.opcode == "min" else max
     if "xorsign" in op:
         return choose(map(form.magnitude, numbers)) | (a ^ b) & form.sign
-    chosen = choose(numbers, key=lambda bits: (form.rank(bits), not form.is_negative(bits)))
-    if form is BF16 and form.is_zero(a) and form.is_zero(b):
-        return unsettled("whether bf16 min and max put -0 below +0", {"manual": chosen, "a": a, "b": b})
-    return chosen
+    return choose(numbers, key=lambda bits: (form.rank(bits), not form.is_negative(bits)))
 
 
 def _test(op: Mnemonic, a: int) -> int:

@@ -2,15 +2,16 @@
 
 from functools import cache
 
-from ptxconform.model.answers import Answer, Certainty, Loose, Terms, any_nan, unsettled
+from ptxconform.model.answers import Answer, any_nan, by_compiler
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.floats import F32, F64, FORMATS, Format
+from ptxconform.oracle.results import SEVERAL_NANS
 from ptxconform.oracle.scenarios import WORD, Columns, as_signed, column, optional_column, rows_of
 
 _OPERATIONS = {"add", "inc", "dec", "min", "max", "and", "or", "xor", "exch", "cas"}
 _INVALID_F64 = 0xFFF8_0000_0000_0000
-"""What the f64 adder of a multiprocessor makes of infinity minus infinity."""
+"""What an f64 adder makes of infinity minus infinity."""
 
 
 @cache
@@ -52,26 +53,8 @@ def _add_floats(form: Format, space: str, old: int, b: int) -> Answer:
 
 
 def _global_f64_nan(old: int, b: int) -> Answer:
-    """The L2 cache adds these, by rules of its own. Only the case of two quiet NaNs has been measured."""
-    nans = [bits for bits in (b, old) if F64.is_nan(bits)]
-    if not nans:
-        return Loose(
-            _INVALID_F64, Terms("the manual leaves a NaN's bits open", Certainty.UNKNOWN, any_nan=True)
-        )
-    signalling = [bits for bits in nans if not bits & F64.quiet]
-    if len(nans) == 2 and not signalling:
-        return any_nan(b)
-    if not signalling:
-        rivals = {"kept": nans[0], "default NaN": _INVALID_F64, "canonical NaN": F64.canonical_nan}
-        return unsettled("global f64 atomic with a lone quiet NaN", rivals, any_nan=True)
-    rivals = {
-        "operand first, quieted": nans[0] | F64.quiet,
-        "operand first, untouched": nans[0],
-        "signalling first, quieted": signalling[0] | F64.quiet,
-        "default NaN": _INVALID_F64,
-        "canonical NaN": F64.canonical_nan,
-    }
-    return unsettled("global f64 atomic with a signalling NaN", rivals, any_nan=True)
+    """The L2 cache adds these, by a rule of its own: the operand's NaN comes first, and none is quieted."""
+    return any_nan(next(filter(F64.is_nan, (b, old)), _INVALID_F64))
 
 
 def _shared_f64_nan(old: int, b: int) -> Answer:
@@ -79,7 +62,7 @@ def _shared_f64_nan(old: int, b: int) -> Answer:
     nans = [bits | F64.quiet for bits in (old, b) if F64.is_nan(bits)]
     if len(nans) < 2:
         return any_nan(nans[0] if nans else _INVALID_F64)
-    return unsettled("shared f64 atomic with two NaNs", {"memory": nans[0], "operand": nans[1]}, any_nan=True)
+    return by_compiler(SEVERAL_NANS, {"memory": nans[0], "operand": nans[1]}, any_nan=True)
 
 
 def _updates(probe: Probe) -> Columns:

@@ -2,11 +2,11 @@
 
 from fractions import Fraction
 
-from ptxconform.model.answers import Answer, Certainty, Loose, Terms, any_nan, or_manual, unsettled
+from ptxconform.model.answers import Answer, Loose, Terms, any_nan, or_manual
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.floats import BF16, F16, F32, F64, FORMATS, TF32, Format, round_to_integer
-from ptxconform.oracle.results import clamped, not_a_number, rounded, rounded_once_or_twice
+from ptxconform.oracle.results import clamped, not_a_number, rounded
 from ptxconform.oracle.scalar import Integer, Mnemonic, column, each
 
 
@@ -42,8 +42,6 @@ def _to_integer(op: Mnemonic, register: Integer, a: int) -> Answer:
     source = op.format
     if source.is_nan(a):
         top_bit = kind.value(1 << kind.width - 1) & register.mask
-        if source is F16 and kind.width == 64:
-            return unsettled("an f16 NaN as a 64-bit integer", {"manual": top_bit, "zero": 0})
         return top_bit if source is F64 or kind.width == 64 else 0
     if source.is_infinite(a):
         return kind.clamp(-kind.mask if source.is_negative(a) else kind.mask) & register.mask
@@ -81,8 +79,6 @@ def _convert_number(op: Mnemonic, form: Format, a: int) -> Answer:
         value = Fraction(round_to_integer(value, op.mode))
     if value == 0:
         return clamped(op, form, form.with_sign(0, negative))
-    if (form, source) == (F16, F64):
-        return rounded_once_or_twice(op, form, value, "whether cvt.f16.f64 rounds once or twice")
     # .ftz applies to f32 results only.
     return rounded(op, form, value) if form is F32 else clamped(op, form, form.round(value, op.mode))
 
@@ -92,8 +88,7 @@ def _convert_nan(op: Mnemonic, form: Format, a: int) -> Answer:
     if "sat" in op:
         return 0
     if source is BF16:
-        rivals = {"kept": a << 16, "quieted": a << 16 | F32.quiet}
-        return unsettled("whether cvt.f32.bf16 keeps a signalling NaN", rivals, any_nan=True)
+        return any_nan(a << 16)
     if op.words in (["f32", "f32"], ["f64", "f64"]):  # ptxas makes these a move.
         return any_nan(a)
     if F64 not in (form, source):
@@ -111,6 +106,5 @@ def _to_tf32(op: Mnemonic, a: int) -> Answer:
         return clamped(op, TF32, a)
     # A NaN loses its low bits, which may leave an infinity. ptxas makes .satfinite step down from either.
     bits = TF32.with_sign(a, F32.is_negative(a)) - (("satfinite" in op) << TF32.padding)
-    certainty = Certainty.UNKNOWN if "satfinite" in op else Certainty.KNOWN
-    terms = Terms("a card cuts a NaN to tf32 as if it were a number", certainty, True, columns=("manual",))
+    terms = Terms("a card cuts a NaN to tf32 as if it were a number", any_nan=True, columns=("manual",))
     return Loose(bits, terms, (TF32.canonical_nan,))

@@ -1,6 +1,6 @@
 """Arithmetic through the carry flag. The answers are the result and the flag that is left."""
 
-from ptxconform.model.answers import Answer, unsettled
+from ptxconform.model.answers import Answer, or_manual
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.integer import product
@@ -21,17 +21,14 @@ def _step(op: Mnemonic, *sources: int) -> tuple[Answer, Answer]:
 def _in_mixed_chain(op: Mnemonic, *sources: int) -> tuple[Answer, Answer]:
     """An addition between subtractions, or the reverse.
 
-    A card is reported to keep the adder's carry, which after a subtraction is 1 where nothing was borrowed.
+    A card keeps the adder's carry, which after a subtraction is 1 where nothing was borrowed.
     So the flag seems inverted whenever it passes from one kind of instruction to the other.
     """
     operands, carry = _split(op, sources)
     manual, manual_carry = _sum(op, operands, carry)
     card, card_carry = _sum(op, operands, 1 - carry if _reads_carry(op) else 0)
-    question = "the carry flag between an addition and a subtraction"
-    return (
-        unsettled(question, {"adder's carry": card, "manual": manual}),
-        unsettled(question, {"adder's carry": 1 - card_carry, "manual": manual_carry}),
-    )
+    reason = "a card inverts the carry flag between an addition and a subtraction"
+    return or_manual(card, manual, reason), or_manual(1 - card_carry, manual_carry, reason)
 
 
 def _reads_carry(op: Mnemonic) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from math import trunc
 
-from ptxconform.model.answers import Answer, Certainty, or_manual, unsettled, unspecified
+from ptxconform.model.answers import Answer, or_manual, unspecified
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.scalar import Integer, Mnemonic, column, each
@@ -46,14 +46,13 @@ def _divide(op: Mnemonic, a: int, b: int) -> Answer:
     kind = op.integer
     x, y = kind.value(a), kind.value(b)
     if y == 0:
-        certainty = Certainty.KNOWN if kind.width < 64 else Certainty.UNKNOWN
-        return unspecified(kind.mask, "a zero divisor gives a machine-specific value", certainty)
+        return unspecified(kind.mask, "a zero divisor gives a machine-specific value")
     quotient = trunc(Fraction(x, y))
     if op.opcode == "rem":
         reason = "the manual lets a remainder follow a division that rounds down"
         return or_manual(x - quotient * y & kind.mask, x % y & kind.mask, reason)
     if quotient != kind.clamp(quotient):
-        return unspecified(quotient & kind.mask, "the quotient overflows", Certainty.UNKNOWN)
+        return unspecified(quotient & kind.mask, "the quotient overflows")
     return quotient & kind.mask
 
 
@@ -68,10 +67,11 @@ def _find_leading_bit(op: Mnemonic, a: int) -> int:
 def _find_nth_set_bit(op: Mnemonic, mask: int, base: int, offset: int) -> Answer:
     offset = _S32.value(offset)
     if base > 31:
-        certainty = Certainty.UNKNOWN if offset == _S32.lowest else Certainty.KNOWN
-        return unspecified(_NOT_FOUND, "fns is undefined for a base above 31", certainty)
+        return unspecified(0 if offset == _S32.lowest else _NOT_FOUND, "fns is undefined for a base above 31")
     if offset == _S32.lowest:
-        return unsettled("fns with the most negative offset", {"zero": 0, "manual": _NOT_FOUND})
+        return or_manual(
+            0, _NOT_FOUND, "ptxas negates the offset of fns, and the most negative one overflows"
+        )
     if offset == 0:
         return base if mask >> base & 1 else _NOT_FOUND
     places = range(base, 32) if offset > 0 else range(base, -1, -1)
@@ -84,8 +84,6 @@ def _on_field(kind: Integer, position: int, length: int, compute: Callable[[int,
     if kind.width == 32:
         return manual
     card = compute(min(position, 64), min(length, 64))
-    if position + length >= 1 << 32:
-        return unspecified(card, "whether position plus length wraps in a 64-bit field", Certainty.UNKNOWN)
     return or_manual(card, manual, "a card reads all 32 bits of a 64-bit field's position and length")
 
 

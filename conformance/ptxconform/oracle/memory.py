@@ -1,9 +1,12 @@
 """Loads, stores and copies move little-endian bytes. No qualifier of ordering or caching changes them."""
 
 import re
+from itertools import zip_longest
 
+from ptxconform.model.answers import miscompiled, or_manual
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
+from ptxconform.oracle.floats import F32
 from ptxconform.oracle.scenarios import (
     Columns,
     Solver,
@@ -52,23 +55,34 @@ def _element(probe: Probe) -> tuple[str, int]:
 
 def _loads(probe: Probe) -> Columns:
     (kind, size), result = _element(probe), probe.outputs.field("d")
-    return {
-        "d": [
-            load(memory, offset + index * size, kind, int(result.type[1:]))
-            for memory, offset in zip(_cells(probe, "memory"), column(probe, "offset"), strict=True)
-            for index in range(result.count)
-        ]
-    }
+    values = [
+        load(memory, offset + index * size, kind, int(result.type[1:]))
+        for memory, offset in zip(_cells(probe, "memory"), column(probe, "offset"), strict=True)
+        for index in range(result.count)
+    ]
+    if probe.form == "ld.param::func.b128":
+        reason = "ptxas 13.0 and 13.5 lose the upper half of a .b128 that a function returns"
+        return {"d": [miscompiled(half, 0, reason) if at % 2 else half for at, half in enumerate(values)]}
+    return {"d": values}
 
 
 def _stores(probe: Probe) -> Columns:
-    (kind, size), result = _element(probe), []
-    trials = zip(_cells(probe, "memory"), column(probe, "offset"), probe.inputs["a"].tolist(), strict=True)
-    for memory, offset, registers in trials:
+    registers = probe.inputs["a"].tolist()
+    words = _after_storing(probe, registers)
+    if _element(probe)[0] == "f32" and probe.inputs.layout.field("a").type == "b64":
+        reason = "ptxas 13.0 converts a .b64 register that is stored as .f32, as if it held an integer"
+        faulty = _after_storing(probe, [[*map(F32.round, row)] for row in registers])
+        return {"memory": [miscompiled(*pair, reason) for pair in zip(words, faulty, strict=True)]}
+    return {"memory": words}
+
+
+def _after_storing(probe: Probe, rows: list[list[int]]) -> list[int]:
+    (kind, size), words = _element(probe), []
+    for memory, offset, registers in zip(_cells(probe, "memory"), column(probe, "offset"), rows, strict=True):
         for index, register in enumerate(registers):
             memory = store(memory, offset + index * size, kind, register)
-        result += _words(memory)
-    return {"memory": result}
+        words += _words(memory)
+    return words
 
 
 def _copies(probe: Probe) -> Columns:
@@ -90,7 +104,12 @@ def _copies(probe: Probe) -> Columns:
 
 
 def _variable(probe: Probe) -> Columns:
-    return {"d": [value if given else 0 for value, given in rows_of(probe, "initialiser", "given")]}
+    """The manual completes each short line of an initialiser with zeros. ptxas completes only the whole."""
+    elements = rows_of(probe, "initialiser", "given")
+    manual = [value if given else 0 for value, given in elements]
+    dense = [value for value, given in elements if given]
+    reason = "ptxas packs the lines of a nested initialiser densely"
+    return {"d": [or_manual(*pair, reason) for pair in zip_longest(dense, manual, fillvalue=0)]}
 
 
 def _discard(probe: Probe) -> Columns:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ptxconform.model.answers import Answer, unsettled
+from ptxconform.model.answers import Answer
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.scalar import Integer, Mnemonic, column, each
@@ -68,14 +68,7 @@ def _observe(probe: Probe, index: int) -> Answer:
         case "call":  # The fact is what the function adds to its argument.
             return index + int(facts[0])
         case "window":  # The facts are the spaces among which the index chooses.
-            return _in_window(Mnemonic(probe.form).words[0].partition("::")[0], facts[index])
+            return int(Mnemonic(probe.form).words[0].partition("::")[0] == facts[index])
         case "typed":
             return 1
     raise ValueError(f"{probe.name} has an unknown scenario")
-
-
-def _in_window(window: str, space: str) -> Answer:
-    if (window, space) == ("global", "const"):
-        # ptxas emits a test that leaves the constant window out, but two projects report that it is in.
-        return unsettled("whether isspacep.global holds for a constant's address", {"manual": 0, "yes": 1})
-    return int(window == space)

@@ -1,11 +1,12 @@
 """From an exact value to a float instruction's answer: round, flush, then clamp. And which NaN comes out."""
 
-from collections.abc import Mapping
 from fractions import Fraction
 
-from ptxconform.model.answers import Answer, any_nan, or_manual, unsettled
-from ptxconform.oracle.floats import F16, F32, F64, Format
+from ptxconform.model.answers import Answer, any_nan, by_compiler, or_manual
+from ptxconform.oracle.floats import F64, Format
 from ptxconform.oracle.scalar import Mnemonic
+
+SEVERAL_NANS = "which of several f64 NaNs wins depends on how ptxas orders the operands"
 
 
 def rounded(op: Mnemonic, form: Format, value: Fraction) -> Answer:
@@ -14,30 +15,12 @@ def rounded(op: Mnemonic, form: Format, value: Fraction) -> Answer:
     if "ftz" not in op or form.magnitude(bits) > form.smallest_normal:
         return clamped(op, form, bits)
     # Just under the smallest normal number, it matters when a result is judged to be subnormal.
-    limit, zero = form.value(form.smallest_normal), bits & form.sign
-    rivals = {
-        "after rounding with an unlimited exponent": (
-            zero if abs(form.round_unbounded(value, op.mode)) < limit else bits
-        ),
-        "after rounding to a subnormal": form.flush(bits),
-    }
-    if form is F16:  # Recordings rule this one out for f32.
-        rivals["before rounding"] = zero if abs(value) < limit else bits
-    return one_of(op, form, f"when .ftz judges an {form.name} result", rivals)
-
-
-def rounded_once_or_twice(op: Mnemonic, form: Format, value: Fraction, question: str) -> Answer:
-    single = F32.round(value, op.mode)
-    once = form.round(value, op.mode)
-    twice = form.round(F32.value(single), op.mode) if F32.is_finite(single) else once
-    return one_of(op, form, question, {"once": once, "through f32": form.with_sign(twice, value < 0)})
-
-
-def one_of(op: Mnemonic, form: Format, question: str, rivals: Mapping[str, int]) -> Answer:
-    results = {name: _clamp(op, form, bits) for name, bits in rivals.items()}
-    if len(set(results.values())) > 1:
-        return unsettled(question, results)
-    return clamped(op, form, next(iter(rivals.values())))
+    tiny = abs(form.round_unbounded(value, op.mode)) < form.value(form.smallest_normal)
+    card, manual = bits & form.sign if tiny else bits, form.flush(bits)
+    if _clamp(op, form, card) == _clamp(op, form, manual):
+        return clamped(op, form, card)
+    reason = "a card judges a result for .ftz after rounding it with an unlimited exponent"
+    return or_manual(_clamp(op, form, card), _clamp(op, form, manual), reason)
 
 
 def clamped(op: Mnemonic, form: Format, bits: int) -> Answer:
@@ -60,7 +43,7 @@ def _clamp(op: Mnemonic, form: Format, bits: int) -> int:
 
 
 def not_a_number(op: Mnemonic, form: Format, **sources: int) -> Answer:
-    """Only f64 passes on a NaN from among `sources`, which come in their likeliest order of priority."""
+    """Only f64 passes on a NaN from among `sources`, which come in their usual order of priority."""
     if "sat" in op:
         return 0
     if "relu" in op or "NaN" in op:
@@ -69,5 +52,5 @@ def not_a_number(op: Mnemonic, form: Format, **sources: int) -> Answer:
         return any_nan(form.canonical_nan)
     nans = {name: bits | form.quiet for name, bits in sources.items() if form.is_nan(bits)}
     if len(set(nans.values())) > 1:
-        return unsettled("which of several f64 NaNs wins", nans, any_nan=True)
+        return by_compiler(SEVERAL_NANS, nans, any_nan=True)
     return any_nan(next(iter(nans.values()), form.sign | form.infinity | form.quiet))

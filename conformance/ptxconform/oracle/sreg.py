@@ -4,12 +4,11 @@ from math import prod
 
 from ptxconform.model.answers import Answer, Certainty, within
 from ptxconform.model.probe import Dimensions, Probe
-from ptxconform.oracle import answers
+from ptxconform.oracle import answers_by_generation
+from ptxconform.oracle.generations import Generation
 from ptxconform.oracle.scenarios import WARP, WORD, Columns, column, varies
 
 _SHARED_UNIT = 128
-_RESIDENT_WARPS = 48
-"""ptxas compiles %nwarpid to this constant for sm_86."""
 
 
 def lane_mask(relation: str, lane: int) -> int:
@@ -44,17 +43,17 @@ def _geometry(probe: Probe) -> list[int]:
     return [value & 0xFFFF for value in values] if probe.instruction.startswith("mov.u16") else values
 
 
-def _of_the_machine(name: str) -> Answer:
+def _of_the_machine(name: str, generation: Generation) -> Answer:
     if name == "%current_graph_exec":
         return 0  # the launch is no part of a graph
     if name == "%nwarpid":
         reason = "at least the warps of the largest block"
-        return within(_RESIDENT_WARPS, 1024 // WARP, WORD, reason, Certainty.KNOWN)
+        return within(generation.resident_warps, 1024 // WARP, WORD, reason, Certainty.KNOWN)
     return varies("the value belongs to one card, driver or run")
 
 
-@answers("sreg")
-def sreg(probe: Probe) -> Columns:
+@answers_by_generation("sreg")
+def sreg(probe: Probe, generation: Generation) -> Columns:
     if probe.scenario == "geometry":
         return {"d": _geometry(probe)}
     if probe.form == "%dynamic_smem_size":
@@ -62,4 +61,5 @@ def sreg(probe: Probe) -> Columns:
     if probe.form == "%total_smem_size":
         totals = [static + probe.shared for static in column(probe, "static")]
         return {"d": [total + -total % _SHARED_UNIT for total in totals]}
-    return {"d": [_of_the_machine(probe.form)] * probe.inputs.rows, "relation_holds": [1] * probe.inputs.rows}
+    rows = probe.inputs.rows
+    return {"d": [_of_the_machine(probe.form, generation)] * rows, "relation_holds": [1] * rows}

@@ -1,7 +1,6 @@
 """Probes of float arithmetic in f16, bf16, f32 and f64."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ptxconform import census
 from ptxconform.model.probe import Probe
@@ -23,8 +22,7 @@ _CONSTRUCTIONS: dict[str, float_trials.Construction] = {
 @describes("float", "half")
 def describe(row: census.Row) -> Signature:
     (kind,) = scalar.types(row)
-    signature = scalar.describe(row, "pred" if row.opcode == "testp" else kind, [kind] * 3)
-    return replace(signature, same_on_other_cards=".approx." not in row.form and ".full." not in row.form)
+    return scalar.describe(row, "pred" if row.opcode == "testp" else kind, [kind] * 3)
 
 
 @generates("float", "half")

@@ -122,7 +122,9 @@ def _shared_size(row: Row, dynamic: int) -> Recipe:
         keep,
     ]
     inputs = {Field("static", "u32"): [_STATIC_SHARED]}
-    return Recipe(body, inputs, [field], "shared size", f"dynamic={dynamic}", shared=dynamic)
+    recipe = Recipe(body, inputs, [field], "shared size", f"dynamic={dynamic}", shared=dynamic)
+    # The total counts whole units of allocation, which are larger before sm_80.
+    return replace(recipe, same_on_other_cards=row.form != "%total_smem_size")
 
 
 def _of_the_machine(row: Row) -> Recipe:

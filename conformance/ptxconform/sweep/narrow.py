@@ -11,6 +11,7 @@ from ptxconform import oracle
 from ptxconform.judging.examiner import Reference
 from ptxconform.judging.judge import Run
 from ptxconform.model import values
+from ptxconform.model.answers import Certainty
 from ptxconform.model.probe import Probe
 from ptxconform.model.results import Finding, Verdict
 from ptxconform.model.table import Table
@@ -75,13 +76,17 @@ class Comparison:
         return replace(outcome, finding=replace(outcome.finding, evidence=evidence, origin=origin))
 
     def _without_stand_in(self, recorded: Recorded) -> Outcome:
-        """Where the manual allows more than other NaNs, a differing digest alone proves no fault."""
+        """Where other bits pass and would change the digest, a differing digest alone proves no fault."""
         sample = _numbers(self._chunk[:: len(self._chunk) // self._limit | 1])
         if (outcome := self._examine(sample, None)).finding.failed:
             message = f"the digest differs, and in a sample of its chunk {outcome.finding.message}"
             return replace(outcome, finding=replace(outcome.finding, message=message))
         leeways = oracle.solve(self._sweep.probe(sample)).leeways
-        if not self._pair.settings.strict and not all(leeway.terms.any_nan for leeway in leeways):
+        if self._pair.settings.strict:
+            excused = any(leeway.terms.certainty is Certainty.COMPILER for leeway in leeways)
+        else:
+            excused = not all(leeway.terms.any_nan for leeway in leeways)
+        if excused:
             return replace(self._outcome(Verdict.ALLOWED), unexamined=True)
         message = (
             f"the digest of inputs {_span(self._chunk)} differs from that in {recorded.pack.name}\n"

@@ -1,23 +1,31 @@
 """The answers of mma, mma.sp, wmma, ldmatrix and movmatrix. Each row is one warp's work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from ptxconform.model.answers import Answer, Certainty, unspecified
-from ptxconform.model.matrix import WARP, MatrixForm, fragment, in_memory, parse, selectors
+from ptxconform.model.matrix import WARP, MatrixForm, fragment, in_memory, parse
 from ptxconform.model.probe import Probe
-from ptxconform.oracle import answers
-from ptxconform.oracle.matrix.dots import bits_of
+from ptxconform.oracle import answers_by_generation
+from ptxconform.oracle.generations import Generation
 from ptxconform.oracle.matrix.product import Matrix, product
+from ptxconform.oracle.scenarios import unchanged
 
 Row = Mapping[str, list[int]]
 Results = Mapping[str, Sequence[Answer]]
 
 
-@answers("matrix")
-def matrix(probe: Probe) -> Results:
-    solve = {"ldmatrix": _ldmatrix, "movmatrix": _movmatrix, "mma": _mma, "wmma": _wmma}[
-        probe.form.split(".")[0]
-    ]
+@answers_by_generation("matrix")
+def matrix(probe: Probe, generation: Generation) -> Results:
+    if probe.scenario == "unchanged":
+        return unchanged(probe)
+    solvers: dict[str, Callable[[Probe, Row], Results]] = {
+        "ldmatrix": _ldmatrix,
+        "movmatrix": _movmatrix,
+        "mma": partial(_mma, generation),
+        "wmma": partial(_wmma, generation),
+    }
+    solve = solvers[probe.form.split(".")[0]]
     results: dict[str, list[Answer]] = {field.name: [] for field in probe.outputs.fields}
     for index in range(probe.inputs.rows):
         row = {field.name: probe.inputs[field.name][index].tolist() for field in probe.inputs.layout.fields}
@@ -51,21 +59,15 @@ def _pair(lines: list[list[int]], lane: int, transposed: bool) -> list[int]:
     return [lines[step][line] if transposed else lines[line][step] for step in steps]
 
 
-def _mma(probe: Probe, row: Row) -> Results:
+def _mma(generation: Generation, probe: Probe, row: Row) -> Results:
     form = parse(probe.form)
     a, b, c = (dict(zip(fragment(form, name), _elements(form, name, row), strict=True)) for name in "abc")
     selector = int(probe.instruction.rstrip(";").split(",")[-1]) if form.sparse else 0
-    if form.sparse and selector >= selectors(form):
-        d = product(form, a, b, c, row["metadata"], selector % selectors(form))
-        reason = "the manual leaves this sparsity selector undefined"
-        return {
-            "d": [unspecified(bits_of(d[cell]), reason, Certainty.UNKNOWN) for cell in fragment(form, "d")]
-        }
-    d = product(form, a, b, c, row.get("metadata", ()), selector)
+    d = product(generation, form, a, b, c, row.get("metadata", ()), selector)
     return {"d": [d[cell] for cell in fragment(form, "d")]}
 
 
-def _wmma(probe: Probe, row: Row) -> Results:
+def _wmma(generation: Generation, probe: Probe, row: Row) -> Results:
     """The fields are matrices in memory. Only the one that the form moves can have a stride."""
     form = parse(probe.form)
     strides = {form.moved: row["stride"][0]} if "stride" in row else {}
@@ -73,7 +75,7 @@ def _wmma(probe: Probe, row: Row) -> Results:
     for name in "abc" if form.multiplies else "c":
         elements = _elements(form, name, row)
         loaded[name] = {cell: elements[at] for cell, at in in_memory(form, name, strides.get(name)).items()}
-    d = product(form, loaded["a"], loaded["b"], loaded["c"]) if form.multiplies else loaded["c"]
+    d = product(generation, form, loaded["a"], loaded["b"], loaded["c"]) if form.multiplies else loaded["c"]
 
     memory: list[Answer] = [*row.get("before", [0] * len(d))]
     for cell, at in in_memory(form, "d", strides.get("d")).items():
@@ -85,7 +87,8 @@ def _wmma(probe: Probe, row: Row) -> Results:
         groups = (held[start : start + 8 // width] for start in range(0, len(held), 8 // width))
         held = [sum(bits << width * index for index, bits in enumerate(group)) for group in groups]
     reason = "the manual leaves the layout of a wmma fragment open"
-    return {"d": memory, "fragment": [unspecified(bits, reason, Certainty.UNKNOWN) for bits in held]}
+    certainty = Certainty.KNOWN if generation.matrix_recorded else Certainty.UNKNOWN
+    return {"d": memory, "fragment": [unspecified(bits, reason, certainty) for bits in held]}
 
 
 def _elements(form: MatrixForm, name: str, row: Row) -> list[int]:

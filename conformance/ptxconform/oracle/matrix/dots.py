@@ -1,92 +1,101 @@
 """One element of D: the card's bits, their rivals, and what the manual permits besides."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
 
-from ptxconform.model.answers import Answer, Certainty, Loose, Terms, or_manual, unsettled
+from ptxconform.model.answers import MANUAL, Answer, Certainty, Loose, Terms, or_manual
 from ptxconform.model.matrix import MatrixForm
 from ptxconform.oracle.floats import F16, F32, F64, FORMATS, MODES
+from ptxconform.oracle.generations import Adder, Generation
 from ptxconform.oracle.matrix import sums
 from ptxconform.oracle.matrix.bounds import Permitted, permitted
-from ptxconform.oracle.matrix.sums import Rules
 
 Vector = tuple[int, ...]
 _OPEN_SUM = "the manual leaves the order and rounding of a matrix sum open"
 _OPAQUE_TF32 = "the manual leaves the layout of tf32 open"
 
-Questions = Mapping[str, Mapping[str, Rules]]
+_WMMA_TF32_BITS = 128
+"""ptxas builds a wmma of tf32 from instructions that each take this much of a row of A."""
+
+Questions = Mapping[str, Mapping[str, Adder]]
 """The rival rules of each open question, the likeliest first."""
-SUBNORMALS: Questions = {
-    "the exponent of a subnormal in a tensor-core sum": {
-        "the format's least": Rules(),
-        "that of its leading bit": Rules(normalises_subnormals=True),
-    }
-}
-F32_UNDERFLOW: Questions = {
-    "the finest bit of an f32 tensor-core sum": {
-        f"2**{finest}": Rules(f32_finest=finest) for finest in range(-156, -149)
-    },
-    "the sign of a negative f32 tensor-core sum that rounds to zero": {
-        "+0": Rules(),
-        "-0": Rules(f32_negative_zero=True),
-    },
-}
-F16_UNDERFLOW: Questions = {
-    "the finest bit of an f16 tensor-core sum": {
-        f"2**{finest}": Rules(f16_finest=finest) for finest in (-44, -45, *range(-43, -37))
-    }
-}
-F16_PRECISION: Questions = {
-    "the bits that an f16 tensor-core sum keeps": {
-        f"{width} below the largest exponent{', cut to 24 in all' * cut}": Rules(
-            f16_width=width, f16_cut_first=cut
-        )
-        for cut in (False, True)
-        for width in (24, 23, 25)
-    }
-}
-LEADING_ZERO: Questions = {
-    "the start of an f32 sum in mma.m8n8k4": {"+0": Rules(), "the first product": Rules(leading_zero=False)}
-}
 
 
-def dot(form: MatrixForm, a: Vector, b: Vector, c: int) -> Answer:
+@cache
+def questions(adder: Adder, in_f16: bool, near_underflow: bool) -> Questions:
+    """Those that can bear on a sum, in a generation whose tensor cores have not been recorded."""
+    asked: dict[str, Mapping[str, Adder]] = {}
+    if near_underflow:
+        asked["the exponent of a subnormal in a tensor-core sum"] = {
+            "the format's least": adder,
+            "that of its leading bit": replace(adder, normalises_subnormals=True),
+        }
+    if near_underflow and in_f16:
+        asked["the finest bit of an f16 tensor-core sum"] = {
+            f"2**{finest}": replace(adder, f16_finest=finest) for finest in (-44, -45, *range(-43, -37))
+        }
+    if near_underflow and not in_f16:
+        asked["the finest bit of an f32 tensor-core sum"] = {
+            f"2**{finest}": replace(adder, f32_finest=finest) for finest in range(-156, -149)
+        }
+        asked["the sign of a negative f32 tensor-core sum that rounds to zero"] = {
+            "+0": adder,
+            "-0": replace(adder, f32_negative_zero=True),
+        }
+    if in_f16:
+        asked["the bits that an f16 tensor-core sum keeps"] = {
+            f"{width} below the largest exponent{', cut to 24 in all' * cut}": replace(
+                adder, f16_width=width, f16_cut_first=cut
+            )
+            for cut in (False, True)
+            for width in (24, 23, 25)
+        }
+    return asked
+
+
+def dot(generation: Generation, form: MatrixForm, a: Vector, b: Vector, c: int) -> Answer:
     if form.types["d"] == "s32":
-        return _integer_dot(form, a, b, c)
+        return _integer_dot(generation, form, a, b, c)
     if form.types["d"] == "f64":
-        return _double_dot(a, b, c, next(filter(form.has, MODES), "rn"))
-    types = form.types["a"], form.types["c"], form.types["d"]
+        return _double_dot(a, b, c, next(filter(form.has, MODES), "rn"), generation.matrix_recorded)
+    types, adder = (form.types["a"], form.types["c"], form.types["d"]), generation.adder
+    if form.copies > 1:
+        return _routine_dot(a, b, c, types)
+    if form.has("wmma") and form.types["a"] == "tf32":
+        adder = replace(adder, block_bits=_WMMA_TF32_BITS)
+    if generation.matrix_recorded:
+        return _tensor_dot(a, b, c, types, adder, Certainty.KNOWN, asks=False)
     # No card's answer is published for these; they are read from the compiler's output.
-    unrecorded = form.has("wmma") and (form.m != form.n or form.types["c"] != form.types["d"])
-    return _float_dot(a, b, c, types, form.copies > 1, Certainty.UNKNOWN if unrecorded else Certainty.KNOWN)
+    compiled = form.has("wmma") and (form.m != form.n or form.types["c"] != form.types["d"])
+    return _tensor_dot(a, b, c, types, adder, Certainty.UNKNOWN if compiled else Certainty.KNOWN, asks=True)
 
 
 def bits_of(answer: Answer) -> int:
     return answer.bits if isinstance(answer, Loose) else answer
 
 
+@lru_cache(maxsize=1 << 14)
+def _routine_dot(a: Vector, b: Vector, c: int, types: tuple[str, ...]) -> Answer:
+    allowed = permitted(_terms(a, b, c, types), *types[1:])
+    return _loose(sums.routine_sum(a, b, c, types), _OPEN_SUM, Certainty.KNOWN, allowed, {})
+
+
 @lru_cache(maxsize=1 << 15)
-def _float_dot(
-    a: Vector, b: Vector, c: int, types: tuple[str, ...], routine: bool, certainty: Certainty
+def _tensor_dot(
+    a: Vector, b: Vector, c: int, types: tuple[str, ...], adder: Adder, certainty: Certainty, asks: bool
 ) -> Answer:
     atype, ctype, dtype = types
-    products = [sums.multiply(sums.term(atype, x), sums.term(atype, y)) for x, y in zip(a, b, strict=True)]
-    terms = [*products, sums.term(ctype, c)]
-
-    def under(rules: Rules) -> int:
-        if routine:
-            return sums.routine_sum(a, b, c, types, rules)
-        return sums.tensor_sum(products, c, types, rules)
-
-    bits = under(Rules())
+    *products, _ = terms = _terms(a, b, c, types)
+    bits = sums.tensor_sum(products, c, types, adder)
     reason, allowed = _OPEN_SUM, permitted(terms, ctype, dtype)
     if any(operand % (1 << FORMATS[atype].padding) for operand in (*a, *b)):
         reason, allowed = _OPAQUE_TF32, Permitted(anything=True)
+    in_f16 = ctype == dtype == "f16"
+    asked = questions(adder, in_f16, _near_underflow(terms, in_f16)) if asks else {}
     outcomes = {
-        question: {name: under(rules) for name, rules in rivals.items()}
-        for question, rivals in (
-            LEADING_ZERO if routine else _questions(terms, ctype == dtype == "f16")
-        ).items()
+        question: {name: sums.tensor_sum(products, c, types, rival) for name, rival in rivals.items()}
+        for question, rivals in asked.items()
     }
     disputed = [question for question, rivals in outcomes.items() if set(rivals.values()) != {bits}]
     if len(disputed) == 1:
@@ -95,12 +104,16 @@ def _float_dot(
     return _loose(bits, reason, Certainty.UNKNOWN if disputed else certainty, allowed, {})
 
 
-def _questions(terms: Sequence[sums.Term], in_f16: bool) -> Questions:
-    """Those that can bear on the sum."""
+def _terms(a: Vector, b: Vector, c: int, types: Sequence[str]) -> list[sums.Term]:
+    """The products, and then C."""
+    atype, ctype, _ = types
+    products = (sums.multiply(sums.term(atype, x), sums.term(atype, y)) for x, y in zip(a, b, strict=True))
+    return [*products, sums.term(ctype, c)]
+
+
+def _near_underflow(terms: Sequence[sums.Term], in_f16: bool) -> bool:
     least = (F16 if in_f16 else F32).min_exponent
-    tiny = any(each.value and (each.leading_zeros or each.exponent < least) for each in terms)
-    near_underflow = {**SUBNORMALS, **(F16_UNDERFLOW if in_f16 else F32_UNDERFLOW)} if tiny else {}
-    return {**near_underflow, **(F16_PRECISION if in_f16 else {})}
+    return any(each.value and (each.leading_zeros or each.exponent < least) for each in terms)
 
 
 def _loose(
@@ -114,7 +127,7 @@ def _loose(
 
 
 @lru_cache(maxsize=1 << 13)
-def _double_dot(a: Vector, b: Vector, c: int, mode: str) -> Answer:
+def _double_dot(a: Vector, b: Vector, c: int, mode: str, nans_known: bool) -> Answer:
     """The card chains fused multiply-adds in ascending order. The manual fixes all but the order."""
     factors = list(zip(a, b, strict=True))
     bits = c
@@ -127,7 +140,8 @@ def _double_dot(a: Vector, b: Vector, c: int, mode: str) -> Answer:
     else:
         numbers.sort(key=lambda result: (F64.rank(result), not F64.is_negative(result)))
         allowed = Permitted((numbers[0], numbers[-1]))
-    return _loose(bits, _OPEN_SUM, Certainty.UNKNOWN if F64.is_nan(bits) else Certainty.KNOWN, allowed, {})
+    certainty = Certainty.KNOWN if nans_known or not F64.is_nan(bits) else Certainty.UNKNOWN
+    return _loose(bits, _OPEN_SUM, certainty, allowed, {})
 
 
 def _in_every_order(factors: list[tuple[int, int]], c: int, mode: str) -> set[int]:
@@ -155,7 +169,7 @@ def _fma(a: int, b: int, c: int, mode: str) -> int:
     return (sign | c if mode == "rm" else sign & c) & F64.sign
 
 
-def _integer_dot(form: MatrixForm, a: Vector, b: Vector, c: int) -> Answer:
+def _integer_dot(generation: Generation, form: MatrixForm, a: Vector, b: Vector, c: int) -> Answer:
     # A load of single bits names no operation, and its probe uses xor, the older of the two.
     if form.types["a"] == "b1" and not form.has("and"):
         products = [x ^ y for x, y in zip(a, b, strict=True)]
@@ -165,24 +179,23 @@ def _integer_dot(form: MatrixForm, a: Vector, b: Vector, c: int) -> Answer:
         return (c + sum(products)) % 2**32
     (start,) = _integers(form, "c", (c,))
 
-    def clamped_every(count: int) -> int:
-        total = start
+    def clamped_every(bits: int | None) -> int:
+        total, count = start, bits // form.bits("a") if bits else len(products)
         for first in range(0, len(products), count):
             total = min(max(total + sum(products[first : first + count]), -(2**31)), 2**31 - 1)
         return total % 2**32
 
-    step, once = 128 // form.bits("a"), clamped_every(len(products))
-    if form.bits("a") == 8 and not form.sparse:
-        return or_manual(clamped_every(step), once, "the card clamps after every 128 bits of K")
-    question = f"when {'sparse' if form.sparse else '4-bit'} .satfinite clamps"
-    rivals = {"every 128 stored bits": clamped_every(step), "at the end": once}
+    step = generation.clamp_bits
+    card, once = clamped_every(step), clamped_every(None)
+    if generation.matrix_recorded or (form.bits("a") == 8 and not form.sparse):
+        return or_manual(card, once, f"the card clamps after every {step} bits of K")
+    rivals = {f"every {step} stored bits": card, "at the end": once}
     if form.sparse:
-        rivals["every 64 stored bits"] = clamped_every(step // 2)
-    answer = unsettled(question, rivals)
-    if isinstance(answer, int):
-        return answer
-    terms = Terms(question, Certainty.UNSETTLED, columns=(*rivals, "manual"))
-    return Loose(answer.bits, terms, (*answer.values, once))
+        rivals["every 64 stored bits"] = clamped_every(64)
+    if set(rivals.values()) == {card}:
+        return card
+    question = f"when {'sparse' if form.sparse else '4-bit'} .satfinite clamps"
+    return _loose(card, question, Certainty.UNSETTLED, Permitted(), {**rivals, MANUAL: once})
 
 
 def _integers(form: MatrixForm, operand: str, elements: Vector) -> list[int]:

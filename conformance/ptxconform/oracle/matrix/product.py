@@ -3,16 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ptxconform.model.answers import Answer, Certainty, Loose, Terms, unsettled
+from ptxconform.model.answers import BOUNDS, MANUAL, Answer, Certainty, Loose, Terms, unsettled
 from ptxconform.model.matrix import Cell, MatrixForm, nibble_place, stored_per_chunk
 from ptxconform.oracle.floats import FORMATS
+from ptxconform.oracle.generations import Generation
 from ptxconform.oracle.matrix.dots import bits_of, dot
 
 Matrix = Mapping[Cell, int]
 
 
 def product(
-    form: MatrixForm, a: Matrix, b: Matrix, c: Matrix, metadata: Sequence[int] = (), selector: int = 0
+    generation: Generation,
+    form: MatrixForm,
+    a: Matrix,
+    b: Matrix,
+    c: Matrix,
+    metadata: Sequence[int] = (),
+    selector: int = 0,
 ) -> dict[Cell, Answer]:
     """A sparse A holds its stored half, and `metadata` one word for each lane."""
     d = {}
@@ -23,9 +30,9 @@ def product(
         for column in range(form.n):
             others = tuple(b[first + k, column] for k in range(form.k))
             if form.sparse:
-                d[row, column] = _sparse_dot(form, factors, places, others, c[row, column])
+                d[row, column] = _sparse_dot(generation, form, factors, places, others, c[row, column])
             else:
-                d[row, column] = dot(form, factors, others, c[row, column])
+                d[row, column] = dot(generation, form, factors, others, c[row, column])
     return d
 
 
@@ -45,11 +52,16 @@ def _columns(form: MatrixForm, metadata: Sequence[int], selector: int, row: int)
 
 
 def _sparse_dot(
-    form: MatrixForm, a: tuple[int, ...], places: list[int], b: tuple[int, ...], c: int
+    generation: Generation,
+    form: MatrixForm,
+    a: tuple[int, ...],
+    places: list[int],
+    b: tuple[int, ...],
+    c: int,
 ) -> Answer:
-    answer = dot(form, a, tuple(b[k] for k in places), c)
-    if places != sorted(places):
-        in_order = dot(form, a, tuple(b[k] for k in sorted(places)), c)
+    answer = dot(generation, form, a, tuple(b[k] for k in places), c)
+    if places != sorted(places) and not generation.matrix_recorded:
+        in_order = dot(generation, form, a, tuple(b[k] for k in sorted(places)), c)
         if bits_of(answer) != bits_of(in_order):
             rivals = {
                 "each places its own element": bits_of(answer),
@@ -60,17 +72,20 @@ def _sparse_dot(
     if source and result and not result.is_nan(bits_of(answer)):
         skipped = (bits for k, bits in enumerate(b) if k not in places)
         if not all(map(source.is_finite, skipped)):
-            return _or_nan(answer, result.canonical_nan)
+            return _or_nan(generation, answer, result.canonical_nan)
     return answer
 
 
-def _or_nan(answer: Answer, nan: int) -> Loose:
+def _or_nan(generation: Generation, answer: Answer, nan: int) -> Loose:
     """By the manual, A holds a zero where it stores nothing, and zero times infinity is a NaN."""
     question = "an infinity or NaN of B in a row that sparse A skips"
     plain = answer if isinstance(answer, Loose) else Loose(answer, Terms(question))
-    columns = {"has no effect": plain.bits, "gives a NaN": nan}
+    if generation.matrix_recorded:
+        certainty, columns = Certainty.KNOWN, {MANUAL: nan}
+    else:
+        certainty, columns = Certainty.UNSETTLED, {"has no effect": plain.bits, "gives a NaN": nan}
     for name, value in zip(plain.terms.columns, plain.values, strict=True):
-        if name in ("low", "high"):
+        if name in BOUNDS:
             columns[name] = value
-    terms = replace(plain.terms, reason=question, certainty=Certainty.UNSETTLED, columns=tuple(columns))
+    terms = replace(plain.terms, reason=question, certainty=certainty, columns=tuple(columns))
     return Loose(plain.bits, terms, tuple(columns.values()))

@@ -1,15 +1,15 @@
-"""How an sm_86 card adds the products of f16, bf16 and tf32 matrices.
+"""How a card adds the products of f16, bf16 and tf32 matrices.
 
 The tensor cores take a block of products at a time, align them to the largest, and drop what falls off.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from ptxconform.oracle.floats import F16, F32, FORMATS, Format
+from ptxconform.oracle.generations import Adder
 
 SCALE = 300
 """Terms are whole numbers of 2**-SCALE, which is finer than any product of two subnormals."""
@@ -25,20 +25,6 @@ class Term(NamedTuple):
     """How far the leading bits of subnormal operands lie below their exponent fields."""
     infinite: bool = False
     nan: bool = False
-
-
-@dataclass(frozen=True)
-class Rules:
-    """What no recording settles. The defaults are the likeliest."""
-
-    normalises_subnormals: bool = False
-    f32_finest: int = -156
-    f16_finest: int = -44
-    """However small the terms are, the adder keeps no bit below 2**finest."""
-    f16_width: int = 24
-    f16_cut_first: bool = False
-    f32_negative_zero: bool = False
-    leading_zero: bool = True
 
 
 @lru_cache(maxsize=1 << 14)
@@ -81,23 +67,25 @@ def convert(bits: int, source: Format, target: Format) -> int:
     return target.with_sign(magnitude, source.is_negative(bits))
 
 
-def tensor_sum(products: Sequence[Term], c: int, types: Sequence[str], rules: Rules) -> int:
+def tensor_sum(products: Sequence[Term], c: int, types: Sequence[str], adder: Adder) -> int:
     """`types` are those of A, C and D. The sum is kept in f16 only if both C and D are."""
     atype, ctype, dtype = types
     format_ = F16 if ctype == dtype == "f16" else F32
-    block = 4 if atype == "tf32" else 8
+    block = adder.block_bits // FORMATS[atype].width
     total = convert(c, FORMATS[ctype], format_)
     for start in range(0, len(products), block):
-        total = _block_sum(format_, [term(format_.name, total), *products[start : start + block]], rules)
+        total = _block_sum(format_, [term(format_.name, total), *products[start : start + block]], adder)
     return convert(total, format_, FORMATS[dtype])
 
 
-def _block_sum(format_: Format, terms: Sequence[Term], rules: Rules) -> int:
+def _block_sum(format_: Format, terms: Sequence[Term], adder: Adder) -> int:
     if (special := non_finite_sum(format_, terms)) is not None:
         return special
-    finest, width = (rules.f16_finest, rules.f16_width) if format_ is F16 else (rules.f32_finest, 24)
+    finest, width = (
+        (adder.f16_finest, adder.f16_width) if format_ is F16 else (adder.f32_finest, adder.f32_width)
+    )
     exponents = [
-        each.exponent - (each.leading_zeros if rules.normalises_subnormals else 0)
+        each.exponent - (each.leading_zeros if adder.normalises_subnormals else 0)
         for each in terms
         if each.value
     ]
@@ -105,13 +93,13 @@ def _block_sum(format_: Format, terms: Sequence[Term], rules: Rules) -> int:
     total = sum(_cut(each.value, dropped) for each in terms)
     if format_ is F16:
         bits = to_bits(
-            F16, _cut(total, max(total.bit_length() - 24, 0)) if rules.f16_cut_first else total, "rn"
+            F16, _cut(total, max(total.bit_length() - 24, 0)) if adder.f16_cut_first else total, "rn"
         )
     elif abs(total) >> SCALE + F32.max_exponent + 1:
         bits = F32.with_sign(F32.infinity, total < 0)
     else:
         bits = to_bits(F32, total, "rz")
-    keeps_sign = format_ is F32 and rules.f32_negative_zero
+    keeps_sign = format_ is F32 and adder.f32_negative_zero
     return 0 if format_.is_zero(bits) and not keeps_sign else bits
 
 
@@ -120,15 +108,14 @@ def _cut(value: int, dropped: int) -> int:
     return value >> dropped << dropped if value >= 0 else -(-value >> dropped << dropped)
 
 
-def routine_sum(a: Sequence[int], b: Sequence[int], c: int, types: Sequence[str], rules: Rules) -> int:
-    """sm_86 lacks `mma.m8n8k4` of f16, so ptxas calls a routine of ordinary f32 additions."""
+def routine_sum(a: Sequence[int], b: Sequence[int], c: int, types: Sequence[str]) -> int:
+    """Neither generation has `mma.m8n8k4` of f16, so ptxas calls a routine of ordinary f32 additions."""
     _, ctype, dtype = types
     p0, p1, p2, p3 = (_f32_product(x, y) for x, y in zip(a, b, strict=True))
     c = convert(c, FORMATS[ctype], F32)
     if dtype == "f16":
         return convert(_add(_add(c, _add(p0, p1)), _add(p2, p3)), F32, F16)
-    first = _add(0, p0) if rules.leading_zero else p0
-    return _add(_add(_add(_add(first, p1), p2), p3), c)
+    return _add(reduce(_add, (p0, p1, p2, p3), 0), c)
 
 
 def _f32_product(a: int, b: int) -> int:

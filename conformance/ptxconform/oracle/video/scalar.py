@@ -5,9 +5,8 @@ One evaluation serves both: with every departure it gives the card's answer, and
 
 from collections.abc import Set
 from enum import StrEnum
-from functools import lru_cache
 
-from ptxconform.model.answers import Answer, Certainty, Loose, Terms, or_manual
+from ptxconform.model.answers import MANUAL, Answer, by_compiler, or_manual
 from ptxconform.oracle.video.syntax import Instruction, Operand, clamp, extend
 
 _SHIFTS = ("vshl", "vshr")
@@ -27,40 +26,20 @@ class Departure(StrEnum):
 
 
 _CARD = frozenset(Departure)
+"""Those of ptxas 13.0, which compiled the bundled recording."""
+_LATER = _CARD - {Departure.UPPER_HALF_IN_PLACE}
+"""Those of ptxas 13.5."""
 
 
 def answer(instruction: Instruction, a: int, b: int, c: int) -> Answer:
     bits, manual = evaluate(instruction, a, b, c), evaluate(instruction, a, b, c, frozenset())
-    rivals = {each: evaluate(instruction, a, b, c, _CARD - {each}) for each in _unmeasured(instruction)}
-    disputed = [each for each, rival in rivals.items() if rival != bits]
-    if len(disputed) == 1:
-        question = f"{instruction.opcode}: whether {disputed[0]}"
-        terms = Terms(question, Certainty.UNSETTLED, columns=("yes, as compiled", "no", "manual"))
-        return Loose(bits, terms, (bits, rivals[disputed[0]], manual))
-    if disputed:
-        # A value that hangs on two questions must strike out the rivals of neither.
-        reason = "several steps of the expansion are read from compiled code only"
-        return Loose(bits, Terms(reason, Certainty.UNKNOWN, columns=("manual",)), (manual,))
+    if instruction.d.selector == "h1" and (later := evaluate(instruction, a, b, c, _LATER)) != bits:
+        results = {"ptxas 13.0": bits, "ptxas 13.5": later, MANUAL: manual}
+        return by_compiler(f"with ptxas 13.0, {Departure.UPPER_HALF_IN_PLACE}", results)
     if bits == manual:
         return bits
     causes = (each for each in Departure if evaluate(instruction, a, b, c, _CARD - {each}) != bits)
     return or_manual(bits, manual, f"on the card, {next(causes, 'several steps depart from the manual')}")
-
-
-@lru_cache(maxsize=16)
-def _unmeasured(instruction: Instruction) -> list[Departure]:
-    """The departures that, for this instruction, are read from compiled code and were seen on no card."""
-    opcode, saturates = instruction.opcode, "sat" in instruction.modifiers
-    compares = instruction.secondary in ("min", "max")
-    applies = {
-        Departure.NO_UPPER_LIMIT: opcode == "vsub" and saturates,
-        Departure.SHIFT_CLAMPS_TO_WORD: opcode in _SHIFTS and saturates,
-        Departure.WIDE_SHIFT: opcode == "vshl" and compares,
-        Departure.CUT_TO_WORD: saturates and compares,
-        Departure.UNSIGNED_COMPARISON: opcode == "vshr" and compares and not saturates,
-        Departure.UPPER_HALF_IN_PLACE: opcode in (*_SHIFTS, "vset") and instruction.d.selector == "h1",
-    }
-    return [departure for departure, unmeasured in applies.items() if unmeasured]
 
 
 def evaluate(instruction: Instruction, a: int, b: int, c: int, departures: Set[Departure] = _CARD) -> int:

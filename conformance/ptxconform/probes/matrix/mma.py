@@ -1,7 +1,6 @@
 """mma and mma.sp: each field holds the registers of one operand, lane after lane."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ptxconform import census
 from ptxconform.model.matrix import (
@@ -13,10 +12,11 @@ from ptxconform.model.matrix import (
     selectors,
     stored_per_chunk,
 )
-from ptxconform.model.probe import Observation, Probe
+from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field, Layout
 from ptxconform.probes.kernel import seeded
 from ptxconform.probes.matrix import operands, warp
+from ptxconform.probes.recipe import passed_over
 
 _ASCENDING = (0x4, 0x8, 0x9, 0xC, 0xD, 0xE)
 _DESCENDING = (0x1, 0x2, 0x6, 0x3, 0x7, 0xB)
@@ -33,8 +33,8 @@ def probes(row: census.Row) -> Iterator[Probe]:
     tf32 = form.types["a"] == "tf32"
     label, nibbles = f"selector {selector}", _TF32 if tf32 else _ASCENDING
     if selector >= selectors(form):
-        # ptxas accepts these selectors for one shape, but the manual leaves their result undefined.
-        yield replace(_probe(row, label, trials[:1], selector, nibbles), observation=Observation.MODELLED)
+        # ptxas accepts these selectors for one shape, but on a card they are an illegal instruction.
+        yield passed_over(row)
         return
     yield _probe(row, label, trials, selector, nibbles)
     if form.has("sp") and not tf32 and selector == 0:
@@ -75,6 +75,6 @@ def _metadata(form: MatrixForm, trial: str, selector: int, nibbles: Sequence[int
     lanes = [[random.choice(nibbles) for _ in range(8)] for _ in range(WARP)]
     for row in range(form.m):
         for chunk in range(form.depth // stored_per_chunk(form)):
-            lane, number = nibble_place(form, selector % selectors(form), row, chunk)
+            lane, number = nibble_place(form, selector, row, chunk)
             lanes[lane][number] = random.choice(nibbles)
     return operands.pack([nibble for lane in lanes for nibble in lane], 4, into=32)
