@@ -19,8 +19,6 @@ def test_the_page_lists_the_open_questions_of_the_bundled_pack():
         for leeway in vector.answers.leeways
         if leeway.terms.certainty is Certainty.UNSETTLED
     }
-    section = (ROOT / "docs" / "evidence.md").read_text("utf-8").partition("## Open questions")[2]
-    listed = set(re.findall(r"^\| ([a-z].*?) \|", section, re.MULTILINE))
-    for opcodes, question in re.findall(r"^\| (`.*?) \| (.*) \|", section, re.MULTILINE):
-        listed |= {f"{opcode}: {question}" for opcode in re.findall(r"\w+", opcodes)}
-    assert listed == asked
+    page = (ROOT / "docs" / "evidence.md").read_text("utf-8")
+    section = page.partition("## Open questions")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| ([a-z].*?) \|", section, re.MULTILINE)) == asked

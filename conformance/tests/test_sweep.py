@@ -176,11 +176,14 @@ def test_digests_that_nothing_reproduces_or_that_are_damaged(sweep, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_differing_digest_of_an_approximation_is_neither_passed_nor_failed(sweep, tmp_path):
-    entry = recorded.entry(sweep_of("ex2.approx.f32"), {range(0x3F000000, 0x3F000400): np.ones(2, np.uint64)})
-    stored = recorded.attachment({"ex2.approx.f32": entry})
-    write_pack(tmp_path / "pack", COMPUTED, [], {recorded.ATTACHMENT: stored})
-    status, printed = sweep("ex2.approx.f32", "--vectors", tmp_path / "pack")
+@pytest.mark.parametrize(
+    ("form", "start", "flags"), [("ex2.approx.f32", 0x3F000000, []), ("add.f64", 0, ["--strict"])]
+)
+def test_a_digest_that_may_differ_is_neither_passed_nor_failed(sweep, tmp_path, form, start, flags):
+    subject = sweep_of(form)
+    entry = recorded.entry(subject, {range(start, start + 0x4000): np.ones(subject.sums, np.uint64)})
+    write_pack(tmp_path / "pack", COMPUTED, [], {recorded.ATTACHMENT: recorded.attachment({form: entry})})
+    status, printed = sweep(form, "--vectors", tmp_path / "pack", *flags)
     assert (status, "the rest were not examined" in printed) == (2, True)
 
 
