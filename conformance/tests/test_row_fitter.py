@@ -95,7 +95,14 @@ def test_a_kernel_that_writes_nothing_is_not_fitted():
         sfu.measure(sfu.FUNCTIONS["rcp"], 0, lambda launch: launch.output)
 
 
-def test_a_bad_file_of_rows_stops_a_run_before_it_starts(tmp_path, monkeypatch):
-    monkeypatch.setenv(ROWS, str(tmp_path / "absent.json"))
-    with pytest.raises(SuiteError, match=ROWS):
+@pytest.mark.parametrize(("arch", "capability"), [("", "8.6"), ("sm_90", "9.0")])
+def test_reports_name_the_emulated_card(monkeypatch, arch, capability):
+    monkeypatch.setenv("PTXEMU_ARCH", arch)
+    assert Emulator().identity().details == {"compute_capability": capability}
+
+
+@pytest.mark.parametrize("variable", [ROWS, "PTXEMU_ARCH"])
+def test_a_bad_setting_stops_a_run_before_it_starts(tmp_path, monkeypatch, variable):
+    monkeypatch.setenv(variable, str(tmp_path / "absent"))
+    with pytest.raises(SuiteError, match=variable):
         Emulator().identity()

@@ -57,3 +57,27 @@ def test_against_a_sequential_model(operation):
             model[at] = MODELS[operation](model[at], b, c) if takes_part else model[at]
         ptxemu.launch(module, turns, words, block=count)
         assert (turns[:, 3].tolist(), words.tolist()) == (found, model)
+
+
+ONE, QUIET, SIGNALLING, QUIET_BIT = 0x3FF << 52, 0xFFF8000000000001, 0x7FF0000000000002, 1 << 51
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize("generic", [False, True])
+@pytest.mark.parametrize(
+    ("old", "b", "in_global", "in_shared"),
+    [
+        (QUIET, ONE, QUIET, QUIET),
+        (SIGNALLING, ONE, SIGNALLING, SIGNALLING | QUIET_BIT),
+        (ONE, SIGNALLING, SIGNALLING, SIGNALLING | QUIET_BIT),
+        (QUIET, SIGNALLING, SIGNALLING, QUIET),
+        (SIGNALLING, QUIET, QUIET, SIGNALLING | QUIET_BIT),
+    ],
+)
+def test_which_f64_nan_is_stored(old, b, in_global, in_shared, generic):
+    body = f"""ld.global.b64 %a0, [%buffer]; ld.global.b64 %a1, [%buffer+8]; st.shared.b64 [word], %a0;
+        red{".global" * (not generic)}.add.f64 [%buffer], %a1; red{".shared" * (not generic)}.add.f64 [word], %a1;
+        ld.shared.b64 %a0, [word]; st.global.b64 [%buffer+8], %a0;"""
+    words = np.array([old, b], np.uint64)
+    ptxemu.launch(kernel(body, ".shared .b64 word;"), words)
+    assert words.tolist() == [in_global, in_shared]

@@ -77,7 +77,8 @@ FLOATS = {
 }
 INITIALISERS = {
     ".global .b8 v[8] = {1, 2, -1}": 0xFF0201,
-    ".global .align 8 .u16 v[2][2] = {{1}, {3, 4}}": 0x0004_0003_0000_0001,
+    ".global .align 8 .u16 v[2][2] = {{1}, {3, 4}}": 0x0004_0003_0001,  # ptxas does not pad a short row
+    ".global .align 8 .u8 v[2][2][2] = {{{1}, {}}, {{2, 3}, {4}}}": 0x04030201,
     ".global .align 8 .s32 v[] = {1 << 4, -2}": 0xFFFFFFFE_00000010,
     ".align 8 .global .v2 .f32 v = {1.5, 0f40000000}": single(2) << 32 | single(1.5),
     ".global .align 8 .b32 v[2] = {1.5}": single(1.5),
@@ -173,6 +174,7 @@ REFUSALS = [
     (module(top=".extern .func f(); .global .u64 table = f;"), "unresolved extern: f"),
     (module(top=".func f(.param .b32 a); .func f() { ret; }"), "differs from its declaration"),
     (module(directives=".maxntid 0"), "positive sizes"),
+    (module("", ".global .v4 .u8 v[2] = {{1, 2}, {3}};"), "each vector of v needs 4 values"),
     (module(directives=".maxclusterrank 2"), "needs sm_90"),
     (module("div.f32 %f, 1.0, 2.0;"), "no form of div"),
     (module("mad.f32 %f, 1.0, 2.0, 3.0;"), "not supported from .version 3.2"),

@@ -128,6 +128,15 @@ print(ctypes.c_int.from_address(address).value, find_spec("pytest"))
     assert output_of(call(code, tmp_path / "bin/python")) == "1006 None"
 
 
+def test_the_environment_chooses_the_card(monkeypatch):
+    ptx_run, out = ctypes.CDLL(build.ptx_run()).ptx_run, np.zeros(2, np.int64).view(np.int32)
+    ptx, arguments = PTX.replace("%ntid.x", "%nwarpid").encode(), (ctypes.c_int64 * 3)(0, out.ctypes.data, 0)
+    for arch, warps in (("sm_90", 64), ("sm_86", 48)):
+        monkeypatch.setenv("PTXEMU_ARCH", arch)
+        ptx_run(ptx, 3, arguments, 1, 1, 1, 1, 1, 1, 0)
+        assert out[2] == warps
+
+
 def test_an_old_numpy_is_named():
     done = call("import types; sys.modules['numpy'] = types.SimpleNamespace(__version__='1.26.4'); launch()")
     assert done.returncode == 1

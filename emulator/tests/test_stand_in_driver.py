@@ -2,6 +2,7 @@
 
 import json
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -42,6 +43,14 @@ cuda, number, name = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.create_
 print(cuda.cuInit(0), cuda.cuDriverGetVersion(ctypes.byref(number)), number.value)
 print(cuda.cuDeviceGetName(name, 99, 0), name.value.decode())
 print(cuda.cuDeviceGetAttribute(ctypes.byref(number), 75, 0), number.value)
+"""
+HOPPER = """
+from cuda.bindings import driver as cu
+from driver_support import ok, start
+start()
+print(*(ok(cu.cuDeviceGetAttribute(cu.CUdevice_attribute(which), 0)) for which in (75, 76, 16, 39, 97)))
+module = ok(cu.cuModuleLoadData(b".version 7.8 .target sm_90 .address_size 64 .entry k() { ret; }"))
+print(ok(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(ok(cu.cuModuleGetFunction(module, b"k")), 128, 0)))
 """
 C_PROGRAM = """
 #include <stdio.h>
@@ -86,6 +95,17 @@ def test_tinygrad_runs_with_graphs_and_events():
 )
 def test_plain_exports_report_the_described_setup(variables, expected):
     assert output_of(run_on_driver("-c", DETECT, **variables)).splitlines() == expected
+
+
+def test_the_device_follows_the_architecture():
+    program = f"import sys; sys.path.append({str(Path(__file__).parent)!r})" + HOPPER
+    assert output_of(run_on_driver("-c", program, PTXEMU_ARCH="9.0")) == "9 0 132 2048 232448\n16"
+
+
+def test_a_bad_architecture_is_named_before_the_program_starts():
+    done = run_on_driver("-c", DETECT, PTXEMU_ARCH="sm_75")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "PTXEMU_ARCH must be sm_86 or sm_90, not 'sm_75'" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import ptxemu
+from machine_support import MARK, fault_of, run
 from ptxemu.numeric import tensor
-from ptxemu.profiles import SM_86
+from ptxemu.profiles import SM_86, SM_90
 
 FORMATS = {"f16": (16, 5, 10), "bf16": (16, 8, 7), "tf32": (32, 8, 10), "f32": (32, 8, 23)}
 TWO = Fraction(2)
@@ -24,12 +25,12 @@ def decode(bits, name):
     return (-1) ** sign * ((field > 0) + Fraction(fraction, 1 << fraction_bits)) * TWO**exponent, exponent
 
 
-def exact_block(a, b, c, factors, accumulator):
+def exact_block(a, b, c, factors, accumulator, kept, lowest):
     terms = [decode(c, accumulator)]
     for x, y in zip(a, b, strict=True):
         (x, x_exponent), (y, y_exponent) = decode(x, factors), decode(y, factors)
         terms.append((x * y, x_exponent + y_exponent))
-    unit = TWO ** (max([-20 if accumulator == "f16" else -132] + [e for value, e in terms if value]) - 24)
+    unit = TWO ** (max([lowest[accumulator]] + [e for value, e in terms if value]) - kept)
     total = float(sum(math.trunc(value / unit) for value, _ in terms) * unit)
     with np.errstate(over="ignore"):
         result = np.float16(total) if accumulator == "f16" else np.float32(total)
@@ -51,13 +52,28 @@ def random_floats(random, name, shape, centre):
 @pytest.mark.parametrize(
     ("factors", "accumulator"), [("f16", "f32"), ("f16", "f16"), ("bf16", "f32"), ("tf32", "f32")]
 )
-def test_a_block_is_the_exact_sum_of_its_truncated_terms(factors, accumulator):
+@pytest.mark.parametrize(
+    ("profile", "products", "kept", "lowest"),
+    [(SM_86, 8, 24, {"f16": -20, "f32": -132}), (SM_90, 16, 25, {"f16": -21, "f32": -133})],
+    ids=["sm_86", "sm_90"],
+)
+def test_a_block_is_the_exact_sum_of_its_truncated_terms(
+    factors, accumulator, profile, products, kept, lowest
+):
     random, count = np.random.default_rng(1), 600
     centre = random.choice([0, 0.1, 0.22, 0.25, 0.5, 0.73, 0.75], count)
-    a, b = (random_floats(random, factors, (4 if factors == "tf32" else 8, count), centre) for _ in "ab")
+    a, b = (random_floats(random, factors, (products >> (factors == "tf32"), count), centre) for _ in "ab")
     c = random_floats(random, accumulator, count, 2 * centre - 0.5)
-    expected = [exact_block(a[:, i], b[:, i], c[i], factors, accumulator) for i in range(count)]
-    assert tensor.float_sum(SM_86.tensor_core, a, b, c, factors, accumulator).tolist() == expected
+    expected = [exact_block(a[:, i], b[:, i], c[i], factors, accumulator, kept, lowest) for i in range(count)]
+    assert tensor.float_sum(profile.tensor_core, a, b, c, factors, accumulator).tolist() == expected
+
+
+@pytest.mark.parametrize("sign", [0, 1])
+def test_the_largest_terms_do_not_overflow_a_block(sign):
+    a, b = (np.full((16, 1), bits, np.uint32) for bits in (0x3FFF | sign << 15, 0x3FFF))
+    c = np.array([0x3FFFFFFF | sign << 31], np.uint32)
+    expected = exact_block(a[:, 0], b[:, 0], c[0], "f16", "f32", 25, {"f32": -133})
+    assert tensor.float_sum(SM_90.tensor_core, a, b, c, "f16", "f32") == expected
 
 
 @pytest.mark.parametrize(
@@ -75,10 +91,11 @@ def test_special_values(a, b, c, d):
     assert tensor.float_sum(SM_86.tensor_core, a, b, c, "tf32", "f32") == d
 
 
-def test_saturation_happens_after_every_128_bits():
+def test_saturation_happens_after_every_step():
     a, b = np.ones((32, 1), np.int32), np.repeat([[1], [-1]], 16, axis=0).astype(np.int32)
     c = np.array([0x7FFFFFFF], np.uint32)
     assert tensor.integer_sum(SM_86.tensor_core, a, b, c, 8, saturate=True) == 0x7FFFFFFF - 16
+    assert tensor.integer_sum(SM_90.tensor_core, a, b, c, 8, saturate=True) == 0x7FFFFFFF
     assert tensor.integer_sum(SM_86.tensor_core, a, b, c, 8, saturate=False) == 0x7FFFFFFF
 
 
@@ -137,3 +154,24 @@ def test_wmma_multiplies_tiles_of_larger_matrices(size, factors, accumulator, re
     )
     ptxemu.launch(ptx, a, b, c, block=32)
     np.testing.assert_array_equal(c, expected)
+
+
+def test_wmma_rounds_tf32_after_four_products_even_where_a_block_holds_eight():
+    a, b, c = np.zeros((3, 32, 256), np.float32)
+    a[0, [0, 4]], b[0, [0, 4]], c[0, 0] = 2**-24, 1, 1
+    registers = {
+        name: "{" + ", ".join(f"{name}{i}" for i in range(4 if name in "ab" else 8)) + "}" for name in "abcd"
+    }
+    types = {"factors": "tf32", "accumulator": "f32", "types": "f32.tf32.tf32.f32"}
+    ptx = WMMA.format(width=32, shape="m16n16k8", layouts=("row", "col"), **types, **registers)
+    ptxemu.launch(ptx, a, b, c, block=32, arch="sm_90")
+    assert c[0, 0] == 1  # One block would give 1 + 2^-23.
+
+
+@pytest.mark.parametrize("selector", [2, 3])
+def test_a_selector_that_only_ptxas_accepts_is_an_illegal_instruction(selector):
+    floats, words = "{%f0, %f1, %f2, %f3}", "{%r0, %r1, %r2, %r3}"
+    operands = f"{floats}, {words}, {words}, {floats}, %r4, {selector}"
+    sparse = f"mma.sp.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {operands}; {MARK}"
+    assert fault_of(sparse, block=32).kind == "illegal instruction"
+    assert run(f"setp.eq.u32 %p0, %t, 99; @%p0 {sparse}\nst.global.u32 [%mine], 1;", block=32).sum() == 32

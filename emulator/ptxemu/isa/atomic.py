@@ -66,13 +66,23 @@ def combine(form: Form, a: Lanes, old: Lanes, b: Lanes, c: Lanes | None = None) 
         case "f16x2":
             low, high = (floats.add(F16, (old >> at).to(16), (b >> at).to(16)).to(32) for at in (0, 16))
             return high << 16 | low
-        case "f32":  # global memory flushes subnormals, and shared memory keeps them
-            if form.space != "generic":
-                return floats.add(F32, old, b, ftz=form.space == "global")
-            return select(in_window(a, "shared"), floats.add(F32, old, b), floats.add(F32, old, b, ftz=True))
-        case "f64":
-            return floats.add(F64, old, b)
+        case "f32" | "f64":
+            if form.space == "generic":
+                return select(in_window(a, "shared"), _add_in_shared(old, b), _add_in_global(old, b))
+            return _add_in_shared(old, b) if form.space == "shared" else _add_in_global(old, b)
     return old + b
+
+
+def _add_in_shared(old: Lanes, b: Lanes) -> Lanes:
+    """ptxas loops over an ordinary `add`, with the word in memory second, and a compare-and-swap."""
+    return floats.add(F32 if old.width == 32 else F64, b, old)
+
+
+def _add_in_global(old: Lanes, b: Lanes) -> Lanes:
+    """The memory system has its own adder. It flushes f32 subnormals, and does not quiet an f64 NaN."""
+    if old.width == 32:
+        return floats.add(F32, old, b, ftz=True)
+    return select(F64.is_nan(b), b, select(F64.is_nan(old), old, floats.add(F64, old, b)))
 
 
 def atomic(

@@ -110,6 +110,9 @@ def sparse(
     threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array], e: Array
 ) -> list[Array]:
     """Only the stored half of A is multiplied, so the rows of B that it skips have no effect."""
+    if form.immediate("f") >= _selectors(form):
+        reason = f"with .{form['shape']}, the sparsity selector must be below {_selectors(form)}"
+        raise threads.fault("illegal instruction", reason)
     left, right, addend = _read(threads, form, a=a, b=b, c=c)
     _, n, k = shape_of(form)
     columns = fragments.sparse_columns(threads.by_warp(e).T, width_of(form["atype"]), k, form.immediate("f"))
@@ -118,12 +121,16 @@ def sparse(
     return _fragment(form, "d").write(threads, d)
 
 
-def _legal_sparse(form: Form) -> str | None:
+def _selectors(form: Form) -> int:
     """A warp holds 16 nibbles of metadata for each row, and f selects among as many sets as fit in them."""
-    bits = width_of(form["atype"]) * shape_of(form)[2]
-    selectors = (1024 if width_of(form["atype"]) >= 16 else 512) // bits
+    width = width_of(form["atype"])
+    return (1024 if width >= 16 else 512) // (width * shape_of(form)[2])
+
+
+def _legal_sparse(form: Form) -> str | None:
+    selectors = _selectors(form)
     if (form["shape"], form["atype"], form["dtype"]) == ("m16n8k32", "f16", "f32"):
-        selectors = 4  # ptxas lets 2 and 3 pass here, although the manual leaves them undefined.
+        selectors = 4  # ptxas lets 2 and 3 pass here, but a card does not run them.
     if form.details and not 0 <= form.immediate("f") < selectors:
         return f"the sparsity selector must be from 0 to {selectors - 1}"
     return _same_accumulators(form)
@@ -184,7 +191,7 @@ for _factors, _accumulators, _extras, _turing_shape, _ampere_shapes, _sparse_sha
     **_KEYWORDS,
 )
 def quad_pairs(threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
-    """Ampere's tensor cores lack this shape, so ptxas computes its four products with ordinary f32 sums."""
+    """Tensor cores since Ampere lack this shape, so ptxas computes its four products with ordinary f32 sums."""
     left, right, addend = _read(threads, form, a=a, b=b, c=c)
     x, y = np.broadcast_arrays(left[:, None], right.reshape(4, 8, 4, -1).repeat(8, axis=0))
     p = [floats.multiply(F32, widen(x[:, :, k]), widen(y[:, :, k])) for k in range(4)]

@@ -77,9 +77,11 @@ def multiply(threads: Threads, form: Form, a: list[Array], b: list[Array], c: li
     # With mixed accumulators the whole sum is done in f32.
     if (dtype, ctype) == ("f32", "f16"):
         addend = array_of(mma.widen(addend))
-    d = mma.multiply_add(
-        threads, form, *mma.dense_operands(left, right), addend, dtype if dtype == ctype else "f32"
-    )
+    d, (x, y) = addend, mma.dense_operands(left, right)
+    depth = 4 if form["atype"] == "tf32" else len(x)  # ptxas builds tf32 from two of mma's m16n8k4
+    for k in range(0, len(x), depth):
+        part = np.s_[k : k + depth]
+        d = mma.multiply_add(threads, form, x[part], y[part], d, dtype if dtype == ctype else "f32")
     if (dtype, ctype) == ("f16", "f32"):
         d = mma.narrow(ArrayLanes(d))
     return _fragment(form, "d", dtype).write(threads, d)

@@ -1,4 +1,4 @@
-"""Floating-point operations as an sm_86 card does them. `ftz` flushes both operands and results.
+"""Floating-point operations as both cards do them. `ftz` flushes both operands and results.
 
 Each puts together an IEEE 754 result (softfloat.py, or hostfloat.py for speed) and the card's NaN (nans.py).
 Of several f64 NaNs, the winner follows the operand order that ptxas picks; the usual one is given here.

@@ -1,4 +1,4 @@
-"""Which NaN an sm_86 card gives. The arithmetic itself only decides that there is one."""
+"""Which NaN a card gives. The arithmetic itself only decides that there is one."""
 
 from ptxemu.numeric.formats import BF16, F32, F64, TF32, Format
 from ptxemu.numeric.integers import is_negative

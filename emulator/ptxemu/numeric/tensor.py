@@ -80,7 +80,8 @@ def _block_sum(
     terms >>= np.subtract(top, exponents, out=exponents)
     terms *= a.sign
     terms *= b.sign
-    total = terms.sum(axis=0, dtype=np.int32)  # Eight terms under 2^26 and c stay under 2^30.
+    bound = (len(terms) + 1) << core.kept_bits + 2
+    total = terms.sum(axis=0, dtype=np.int32 if bound <= 1 << 30 else np.int64)  # The narrower is faster.
     total += c.sign * ((c.significand << core.kept_bits - target.fraction_bits) >> (top - c.exponent))
     d = _pack(total, top - core.kept_bits, target)
 
@@ -95,20 +96,20 @@ def _block_sum(
 
 def _pack(total: Array, scale: Array, target: Format) -> Array:
     """total * 2^scale: f32 is cut toward zero and f16 rounded to nearest even. Both overflow to infinity."""
-    magnitude = np.abs(total)
+    magnitude, sign_position = np.abs(total), 8 * total.itemsize - 1
     leading = (magnitude.astype(np.float64).view(np.int64) >> 52).astype(np.int32) - 1023
     exponent = np.maximum(scale + leading, 1 - target.bias)
     excess = exponent - target.fraction_bits - scale
-    dropped = np.clip(excess, 0, 31)
+    dropped = np.clip(excess, 0, sign_position).astype(total.dtype, copy=False)
     if target.width == 16:
         odd = (magnitude >> dropped) & 1
         magnitude += (((1 << dropped) - 1) >> 1) + (odd & (dropped > 0))
     significand = (magnitude >> dropped) << np.maximum(-excess, 0)
     field = np.minimum(exponent + (target.bias - 1), 2 * target.bias)
     bits = np.minimum(significand + (field << target.fraction_bits), target.infinity)
-    bits |= (total >> 31) & (np.int32(1) << target.width - 1)
+    bits |= (total >> sign_position) & (np.int32(1) << target.width - 1)
     bits[significand == 0] = 0  # No result is -0.
-    return np.asarray(bits.view(np.uint32))
+    return np.asarray(bits.astype(np.uint32))
 
 
 def integer_sum(core: TensorCore, a: Array, b: Array, c: Array, width: int, saturate: bool) -> Array:

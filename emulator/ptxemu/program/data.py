@@ -65,12 +65,14 @@ def constant_bits(value: tree.Integer | tree.Float, wanted: Type) -> int | None:
 
 
 def initial_values(variable: tree.Variable) -> list[Initial]:
+    """They follow one another with no gaps, as ptxas stores them. The manual would pad a short row with zeros."""
     if variable.initialiser is None:
         return []
     if variable.space not in ("global", "const") or variable.extern:
         raise Refused(f"{variable.name} cannot have an initialiser in .{variable.space}", variable.line)
     shape = _lengths(variable) + ((variable.vector,) if variable.vector > 1 else ())
-    return list(_flatten(variable, variable.initialiser, shape, 0))
+    size, values = element_type(variable).size, _flatten(variable, variable.initialiser, shape)
+    return [Initial(index * size, size, value) for index, value in enumerate(values)]
 
 
 def _initial_bits(value: tree.Integer | tree.Float, element: Type) -> int | None:
@@ -86,17 +88,18 @@ def _lengths(variable: tree.Variable) -> tuple[int, ...]:
 
 
 def _flatten(
-    variable: tree.Variable, value: tree.Initialiser, shape: tuple[int, ...], at: int
-) -> Iterator[Initial]:
-    element = element_type(variable)
+    variable: tree.Variable, value: tree.Initialiser, shape: tuple[int, ...]
+) -> Iterator[int | tree.AddressOf]:
     if isinstance(value, list) and shape and len(value) <= shape[0]:
-        stride = element.size * math.prod(shape[1:])
-        for index, item in enumerate(value):
-            yield from _flatten(variable, item, shape[1:], at + index * stride)
+        if len(shape) == 1 and variable.vector > 1 and len(value) < variable.vector:
+            raise Refused(f"each vector of {variable.name} needs {variable.vector} values", variable.line)
+        for item in value:
+            yield from _flatten(variable, item, shape[1:])
     elif isinstance(value, list) or shape:
         raise Refused(f"the initialiser of {variable.name} does not have its shape", variable.line)
     else:
+        element = element_type(variable)
         bits = value if isinstance(value, tree.AddressOf) else _initial_bits(value, element)
         if bits is None:
             raise Refused(f"the initialiser of {variable.name} is not of type {element}", variable.line)
-        yield Initial(at, element.size, bits)
+        yield bits
