@@ -59,6 +59,11 @@ class Image:
         return self.geometry.endswith("cube")
 
     @property
+    def layers(self) -> int:
+        """A cube is one layer, and so is an image that is not layered."""
+        return self.size[2] // (6 if self.cubic else 1) if self.layered else 1
+
+    @property
     def mipmapped(self) -> bool:
         return len(self.levels) > 1
 

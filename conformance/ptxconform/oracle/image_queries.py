@@ -1,11 +1,15 @@
-"""txq, suq and istypep. No recording shows any of them, so only what the manual says is graded."""
+"""txq, suq and istypep.
+
+The driver loads only the queries of a length. No card can answer the others, so they follow the manual.
+"""
 
 from collections.abc import Mapping, Sequence
 
-from ptxconform.model.answers import Answer, Certainty, unsettled, unspecified
+from ptxconform.model.answers import MANUAL, Answer, Certainty, Loose, Terms, unspecified
+from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.model.images import Image
 from ptxconform.model.probe import Probe
-from ptxconform.oracle.texels import trials
+from ptxconform.oracle.texels import seen_on_hopper, trials
 
 _KINDS = ("ordinary", "texref", "surfref", "samplerref")
 _ADDRESS_MODES = ("wrap", "mirror", "clamp_ogl", "clamp_to_edge", "border")
@@ -21,34 +25,43 @@ def istypep(probe: Probe) -> Mapping[str, Sequence[Answer]]:
     return {"d": [int(_KINDS[kind] == asked) for (kind,) in probe.inputs["kind"].tolist()]}
 
 
-def queries(probe: Probe) -> Mapping[str, Sequence[Answer]]:
+def queries(probe: Probe, architecture: Architecture) -> Mapping[str, Sequence[Answer]]:
     name = probe.form.split(".")[-2]
-    return {"d": [attribute(name, image, operands["lod"][0]) for image, operands in trials(probe)]}
+    return {
+        "d": [attribute(name, image, operands["lod"][0], architecture) for image, operands in trials(probe)]
+    }
 
 
-def attribute(name: str, image: Image, level: int = 0) -> Answer:
+def attribute(name: str, image: Image, level: int = 0, architecture: Architecture = SM_86) -> Answer:
     match name:
         case "width" | "height" | "depth":
             axis = ("width", "height", "depth").index(name)
-            length = image.extent(level)[axis]
-            return length if axis < image.axes else _unknown(length, "the length of an axis the image lacks")
+            length = _lengths(image, level)[axis]
+            if axis < image.axes:
+                return length
+            return unspecified(length, "the length of an axis the image lacks", seen_on_hopper(architecture))
         case "channel_data_type":
             return _unknown(_OPENCL_TYPES[image.type], "CUDA's numbers for channel formats")
         case "channel_order":
             return _unknown(_OPENCL_ORDERS[image.channels], "CUDA's numbers for channel formats")
         case "array_size":
-            planes = image.size[2] if image.layered else 0
-            cubes = planes // 6 if image.cubic else planes
-            return unsettled("the size of a cube map array", {"cubes": cubes, "faces": planes})
+            reason = "a cube map array may count cubes or faces"
+            return _either(image.layers, image.size[2], reason) if image.layered else 0
         case "num_mipmap_levels":
             return len(image.levels) if image.mipmapped else 0
         case "num_samples":
             return image.samples if image.samples > 1 else 0
         case "memory_layout":
-            return unsettled("the layout of a CUDA array", {"tiled": 0, "linear": 1})
+            return _either(0, 1, "a CUDA array may be tiled or linear")
         case "force_unnormalized_coords":
             return _unknown(0, "defined only for a sampler variable")
     return _sampler_attribute(name, image)
+
+
+def _lengths(image: Image, level: int) -> list[int]:
+    """The unit lists the axes, then the count of layers, then zeros. To it, a 1D texture is a 2D one."""
+    axes = 2 if image.geometry == "1d" and image.sampler else image.axes
+    return [*image.extent(level)[:axes], image.layers * image.layered, 0]
 
 
 def _sampler_attribute(name: str, image: Image) -> Answer:
@@ -59,9 +72,15 @@ def _sampler_attribute(name: str, image: Image) -> Answer:
         return ("point", "linear").index(image.sampler.filter)
     mode = image.sampler.address_modes[int(name.removeprefix("addr_mode_"))]
     if mode == "clamp":
-        rivals = {rival: _ADDRESS_MODES.index(rival) for rival in ("clamp_to_edge", "clamp_ogl")}
-        return unsettled("which of PTX's clamps is CUDA's", rivals)
+        to_edge, opengl = map(_ADDRESS_MODES.index, ("clamp_to_edge", "clamp_ogl"))
+        return _either(to_edge, opengl, "either of PTX's clamps may be CUDA's")
     return _ADDRESS_MODES.index(mode)
+
+
+def _either(bits: int, other: int, reason: str) -> Answer:
+    if bits == other:
+        return bits
+    return Loose(bits, Terms(reason, Certainty.UNKNOWN, columns=(MANUAL,)), (other,))
 
 
 def _unknown(bits: int, reason: str) -> Answer:

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
-from ptxconform.model.answers import Answer, Certainty, unsettled, unspecified
+from ptxconform.model.answers import Answer, or_manual, unspecified
 from ptxconform.model.images import Image
 from ptxconform.model.probe import Observation, Probe
 from ptxconform.model.table import TYPE_BYTES
-from ptxconform.oracle import answers, image_queries
+from ptxconform.oracle import answers_by_generation, image_queries
 from ptxconform.oracle.floats import F16, F32
+from ptxconform.oracle.generations import Generation
 from ptxconform.oracle.texels import Operands, channel_width, limit, signed, trials, unpack
 
 
-@answers("surface")
-def surface(probe: Probe) -> Mapping[str, Sequence[Answer]]:
+@answers_by_generation("surface")
+def surface(probe: Probe, generation: Generation) -> Mapping[str, Sequence[Answer]]:
     if probe.opcode == "suq":
-        return image_queries.queries(probe)
+        return image_queries.queries(probe, generation.architecture)
     (output,) = probe.outputs.fields
     if probe.observation is Observation.TRAPS:
         return {output.name: [unspecified(0, "the launch fails")] * (probe.inputs.rows * output.count)}
@@ -69,7 +70,7 @@ def write(form: str, image: Image, writers: Sequence[Operands]) -> Sequence[Answ
 def store_formatted(form: str, image: Image, writers: Sequence[Operands]) -> Sequence[Answer]:
     """Every channel of the image after sust.p."""
     channels: list[Answer] = [*_channels(image, image.levels[0])]
-    missing = unspecified(0, "a channel that the store has no value for", Certainty.UNKNOWN)
+    missing = unspecified(0, "a channel that the store has no value for")
     for operands in writers:
         start = locate(form, image, operands, image.texel_bytes)
         if start is not None:
@@ -104,16 +105,15 @@ def _reduce(form: str, image: Image, old: int, new: int) -> int:
 
 
 def _convert(image: Image, bits: int) -> Answer:
-    """The manual does not say how a value that does not fit is converted. The reported rule comes first."""
+    """The manual does not say how a value that does not fit is converted, so the usual other way passes."""
     width = channel_width(image)
     if width == 32:
         return bits
     if image.type == "f16":
-        rivals = {"toward zero": F16.round(F32.value(bits), "rz"), "to nearest": F16.round(F32.value(bits))}
-        return unsettled("how sust.p rounds to f16", rivals)
+        value = F32.value(bits)
+        return or_manual(F16.round(value, "rz"), F16.round(value), "sust.p rounds to f16 toward zero")
     if image.type.startswith("s"):
         saturated = limit(signed(bits), -(1 << width - 1), (1 << width - 1) - 1)
     else:
         saturated = min(bits, (1 << width) - 1)
-    rivals = {"saturates": saturated % (1 << width), "wraps": bits % (1 << width)}
-    return unsettled("how sust.p narrows an integer", rivals)
+    return or_manual(saturated % (1 << width), bits % (1 << width), "sust.p saturates an integer")

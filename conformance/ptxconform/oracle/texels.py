@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from ptxconform.model.answers import Certainty
+from ptxconform.model.architecture import SM_90, Architecture
 from ptxconform.model.images import Image
 from ptxconform.model.probe import Probe
 from ptxconform.model.table import TYPE_BYTES
@@ -14,6 +16,11 @@ def trials(probe: Probe) -> Iterator[tuple[Image, Operands]]:
     columns = {field.name: probe.inputs[field.name].tolist() for field in probe.inputs.layout.fields}
     for row in range(probe.inputs.rows):
         yield probe.images[row // probe.block[0]], {name: column[row] for name, column in columns.items()}
+
+
+def seen_on_hopper(architecture: Architecture) -> Certainty:
+    """The certainty of a rule that only the H200's recording shows."""
+    return Certainty.KNOWN if architecture == SM_90 else Certainty.UNKNOWN
 
 
 def signed(bits: int, width: int = 32) -> int:

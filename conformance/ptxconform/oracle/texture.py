@@ -1,8 +1,7 @@
 """tex and tld4.
 
-Linear filtering of plain 1D, 2D and 3D textures follows a model that reproduces published digests from an
-RTX 3060. Every other rule that goes beyond NVIDIA's manuals rests on one report, so its answers are left
-open until a recording confirms them.
+A rule is known for sm_86 where a report on an RTX 3060, or the code that ptxas emits for sm_86, gives it.
+One that only the H200's recording shows is expected of sm_86 too, but is not known there.
 """
 
 import math
@@ -10,23 +9,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from ptxconform.model.answers import Answer, Certainty, Loose, unsettled, unspecified, within
+from ptxconform.model.answers import MANUAL, Answer, Certainty, Loose, unsettled
+from ptxconform.model.architecture import SM_86, SM_90, Architecture
 from ptxconform.model.images import Image, Sampler
 from ptxconform.model.probe import Probe
-from ptxconform.oracle import answers, image_queries
-from ptxconform.oracle.floats import F32, FORMATS, floor_log2
-from ptxconform.oracle.texels import Operands, signed, texel, trials
-from ptxconform.oracle.texture_addressing import (
-    HALF,
-    Index,
-    address,
-    cube_face,
-    footprint,
-    level_of_detail,
-    scale,
-    split,
-)
+from ptxconform.oracle import answers_by_generation, image_queries, texture_levels
+from ptxconform.oracle.floats import F32, FORMATS
+from ptxconform.oracle.generations import Generation
+from ptxconform.oracle.texels import Operands, limit, seen_on_hopper, signed, texel, trials
+from ptxconform.oracle.texture_addressing import HALF, Index, address, cube_face, footprint, scale, split
+from ptxconform.oracle.texture_leeway import allow, leave_open
 from ptxconform.oracle.texture_values import blend, border, convert
+
+_NOT_LINEAR_MEMORY = "a 1D array gives zero to the fetch for linear memory"
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,12 @@ class Fetch:
     result: str
     plane: int
     offset: tuple[int, ...]
-    sample: int = 0
+    sample: int
+    architecture: Architecture
+
+    @property
+    def zeros(self) -> list[Answer]:
+        return [0] * self.image.channels
 
     def position(self, coordinates: Sequence[Fraction], level: int) -> list[Fraction]:
         """In texels of a level."""
@@ -69,125 +69,174 @@ class Fetch:
         if self.inside(index, level):
             return found
         if any(self.mode(axis) != self.sampler.address_modes[axis] for axis in range(len(index))):
-            return _open(found, "wrap and mirror with unnormalized coordinates")
+            return leave_open(found, "wrap and mirror with unnormalized coordinates")
         coloured = any(self.sampler.border) and self.image.type != "f32"
         if coloured and self.read(index, level) == border(self.image):
-            return _open(found, "the conversion of a border colour")
+            return leave_open(found, "the conversion of a border colour")
         return found
 
 
-@answers("texture")
-def texture(probe: Probe) -> Mapping[str, Sequence[Answer]]:
+@answers_by_generation("texture")
+def texture(probe: Probe, generation: Generation) -> Mapping[str, Sequence[Answer]]:
     if probe.opcode == "istypep":
         return image_queries.istypep(probe)
     if probe.opcode == "txq":
-        return image_queries.queries(probe)
-    results = [each for image, operands in trials(probe) for each in look_up(probe.form, image, operands)]
-    return {"d": results, "resident": [1] * probe.inputs.rows}
+        return image_queries.queries(probe, generation.architecture)
+    fetches = [look_up(probe.form, *trial, generation.architecture) for trial in trials(probe)]
+    return {"d": [each for found in fetches for each in found], "resident": [1] * probe.inputs.rows}
 
 
-def look_up(form: str, image: Image, operands: Operands) -> list[Answer]:
+def look_up(form: str, image: Image, operands: Operands, architecture: Architecture = SM_86) -> list[Answer]:
     """The four values that one thread gets."""
     assert image.sampler
     opcode, modifier, *_, result, coordinate_type = form.split(".")
     result = result.removesuffix("x2")
-    doubt = ""
-
-    layers = image.size[2] // 6 if image.cubic else image.size[2]
-    (layer,) = operands.get("layer", [0])
-    if layer >= layers:
-        layer, doubt = layers - 1, "a layer past the last"
+    (layer,), (sample,) = operands.get("layer", [0]), operands.get("sample", [0])
     offset = operands.get("shift", [0, 0, 0])[: image.axes]
-    row_above_differs = coordinate_type == "s32" or image.sampler.address_modes[1] == "border"
-    if not all(-8 <= signed(each) <= 7 for each in offset):
-        doubt = "an offset outside -8 to 7"
-    elif image.geometry == "1d" and signed(offset[0]) < 0 and row_above_differs:
-        # One report has the offset's upper bits move y as well, to the row above.
-        doubt = "a negative offset into a 1D texture"
     kept = tuple(signed(each, 6 if opcode == "tld4" else 4) for each in offset)
-    fetch = Fetch(image, image.sampler, result, layer, kept, operands.get("sample", [0])[0])
+    if image.geometry == "1d":
+        # ptxas does not mask a lone offset, so its next four bits are taken for that of y.
+        kept += (signed(offset[0] >> 4, 4),)
+    fetch = Fetch(image, image.sampler, result, min(layer, image.layers - 1), kept, sample, architecture)
 
     raw = [operands[name][0] for name in "xyz" if name in operands]
-    if coordinate_type == "s32":
-        found = _by_index(fetch, modifier, raw, operands)
+    if coordinate_type == "f32":
+        found = _by_position(fetch, modifier, [F32.value(bits) for bits in raw], operands)
+    elif modifier == "grad":
+        found = _by_index_with_gradients(fetch, raw, operands)
     else:
-        coordinates = [F32.value(bits) for bits in raw]
-        if image.cubic:
-            if sorted(map(abs, coordinates))[1] == max(map(abs, coordinates)):
-                doubt = "a direction between two faces of a cube"
-            face, coordinates = cube_face(*coordinates)
-            fetch = replace(fetch, plane=6 * layer + face)
-        if opcode == "tld4":
-            found = _gather(fetch, coordinates, "rgba".index(modifier))
-        else:
-            found = _by_position(fetch, modifier, coordinates, operands)
+        found = _by_index(fetch, modifier, raw, operands)
+        if layer >= image.layers:
+            found = found if modifier == "level" else fetch.zeros
+            found = leave_open(found, "a layer past the last", seen_on_hopper(architecture))
 
-    found += _open([0] * (4 - len(found)), "a channel that the texture lacks")
+    found += leave_open([0] * (4 - len(found)), "a channel that the texture lacks")
     if "compare" in operands:
-        # The driver cannot switch comparison on, nor say what passes.
-        found = _rivals(
-            "depth compare on an ordinary texture",
-            {"ignored": found, "passes": [FORMATS[result].one] * 4, "fails": [0] * 4},
-        )
-    return _open(found, doubt) if doubt else found
+        found = _compare(fetch, modifier, found)
+    if layer >= image.layers:
+        return leave_open(found, "a layer past the last")
+    if not all(-8 <= signed(each) <= 7 for each in offset):
+        return leave_open(found, "an offset outside -8 to 7")
+    return found
+
+
+def _compare(fetch: Fetch, mipmap_mode: str, found: list[Answer]) -> list[Answer]:
+    """The driver cannot switch comparison on, nor say what passes, so the operand has no effect."""
+    outcomes: list[list[Answer]] = [[FORMATS[fetch.result].one] * 4, [0] * 4]
+    if fetch.architecture == SM_90 and mipmap_mode == "grad" and fetch.image.geometry == "1d":
+        # For sm_86 ptxas drops the operand. For sm_90 it calls a routine of the driver, which gives zeros.
+        return allow([0] * 4, [found, *outcomes], fetch.result, "tex.grad.1d gives zero to a depth compare")
+    return allow(found, outcomes, fetch.result, "a depth compare is ignored")
+
+
+def _index(fetch: Fetch, raw: Sequence[int]) -> Index:
+    return tuple(signed(bits) + shift for bits, shift in zip(raw, fetch.offset, strict=False))
 
 
 def _by_index(fetch: Fetch, mipmap_mode: str, raw: Sequence[int], operands: Operands) -> list[Answer]:
-    """Integer coordinates are neither scaled nor filtered."""
-    (level,) = operands.get("lod", [0])
-    index = tuple(signed(bits) + shift for bits, shift in zip(raw, fetch.offset, strict=True))
-    found = fetch.point(index, level)
-    if mipmap_mode == "grad":
-        # ptxas emits the same code for both coordinate types, so these small integers act as subnormals.
-        rivals = {"read as f32": fetch.point(fetch.offset, 0), "integers": found}
-        return _rivals("integer coordinates of tex.grad", rivals)
+    """Integer coordinates are neither scaled nor filtered, and the address mode is not applied to them."""
+    image, index, (level,) = fetch.image, _index(fetch, raw), operands.get("lod", [0])
+    manual, on_hopper = fetch.point(index, level), seen_on_hopper(fetch.architecture)
+    if image.geometry == "1d" and image.memory == "array":
+        # The driver makes such an array 2D, and the unit gives nothing to a fetch of another geometry.
+        return allow(fetch.zeros, [manual], fetch.result, _NOT_LINEAR_MEMORY, on_hopper)
     if fetch.inside(index, level):
-        return found
-    return _rivals("integer coordinates out of range", {"zero": [0] * len(found), "address mode": found})
+        return manual
+    if mipmap_mode != "level":
+        return allow(fetch.zeros, [manual], fetch.result, "integer coordinates out of range give zero")
+    # ptxas sets the instruction's clamp flag where there is a level.
+    lasts = [length - 1 for length in image.extent(level)]
+    nearest = fetch.point(
+        tuple(limit(each, 0, last) for each, last in zip(index, lasts, strict=False)), level
+    )
+    if image.memory == "linear":
+        return allow(
+            nearest, [fetch.zeros], fetch.result, "tex.level outside linear memory", Certainty.UNKNOWN
+        )
+    return allow(nearest, [manual], fetch.result, "tex.level clamps integer coordinates", on_hopper)
 
 
-def _by_position(
-    fetch: Fetch, mipmap_mode: str, coordinates: Sequence[Fraction], operands: Operands
-) -> list[Answer]:
-    if not fetch.image.mipmapped or mipmap_mode not in ("level", "grad"):
-        return _sample(fetch, coordinates, {0: 256})
-    lod = F32.value(operands["lod"][0]) if mipmap_mode == "level" else _rough_lod(fetch.image, operands)
-    level, weight = divmod(level_of_detail(fetch.image, lod), 256)
-    if fetch.sampler.mipmap_filter == "linear":
-        next_level = min(level + 1, len(fetch.image.levels) - 1)
-        found = _sample(fetch, coordinates, {next_level: weight, level: 256 - weight})
-    else:
-        found = _sample(fetch, coordinates, {level + (weight >= 128): 256})
-        if weight == 128:
-            rivals = {"coarser": found, "finer": _sample(fetch, coordinates, {level: 256})}
-            found = _rivals("the nearest mip level at a half", rivals)
-    low, high = fetch.sampler.level_range
-    return _open(found, "the level that gradients select") if mipmap_mode == "grad" and low < high else found
-
-
-def _rough_lod(image: Image, operands: Operands) -> Fraction:
-    """The logarithm of the longest step in texels. It is only a placeholder for an open answer."""
-    steps = [
-        abs(F32.value(bits)) * length
-        for name in ("dpdx", "dpdy")
-        for bits, length in zip(operands[name], image.size[: image.axes], strict=False)
+def _by_index_with_gradients(fetch: Fetch, raw: Sequence[int], operands: Operands) -> list[Answer]:
+    """ptxas does not convert the integers, so small ones act as subnormals. A NaN acts as 0."""
+    manual = fetch.point(_index(fetch, raw), 0)
+    if fetch.image.geometry == "1d" and fetch.image.memory == "array":
+        return allow(
+            fetch.zeros, [manual], fetch.result, _NOT_LINEAR_MEMORY, seen_on_hopper(fetch.architecture)
+        )
+    coordinates = [F32.value(bits if F32.is_finite(bits) else 0) for bits in raw]
+    if fetch.image.memory == "array":
+        found = _by_position(fetch, "grad", coordinates, operands)
+        return allow(found, [manual], fetch.result, "tex.grad reads integer coordinates as f32")
+    # This is a filtering instruction, and no source says whether one can read linear memory at all.
+    found = fetch.point((math.floor(coordinates[0]) + fetch.offset[0],), 0)
+    return [
+        leave_open([card], "the conversion of a texel that tex.grad may not reach", Certainty.UNKNOWN)[0]
+        if isinstance(card, Loose) or isinstance(named, Loose)
+        else unsettled("tex.grad on linear memory", {"read as f32": card, "zero": 0, MANUAL: named})
+        for card, named in zip(found, manual, strict=True)
     ]
-    return Fraction(floor_log2(max(*steps, Fraction(1))))
+
+
+def _by_position(fetch: Fetch, modifier: str, place: Sequence[Fraction], operands: Operands) -> list[Answer]:
+    """`modifier` is the mipmap mode of tex, or the channel of tld4."""
+    coordinates = place
+    if fetch.image.cubic:
+        face, coordinates = cube_face(*place)
+        fetch = replace(fetch, plane=6 * fetch.plane + face)
+    if modifier in tuple("rgba"):
+        found = _gather(fetch, coordinates, "rgba".index(modifier))
+    elif fetch.image.mipmapped:
+        found = _mipmap(fetch, modifier, place, coordinates, operands)
+    else:
+        found = _sample(fetch, coordinates, {0: 256})
+    if fetch.image.cubic and sorted(map(abs, place))[1] == max(map(abs, place)):
+        return leave_open(found, "a direction between two faces of a cube")
+    return found
+
+
+def _mipmap(
+    fetch: Fetch, mode: str, place: Sequence[Fraction], coordinates: Sequence[Fraction], operands: Operands
+) -> list[Answer]:
+    """`place` is the coordinates as given. On a cube, `coordinates` are those within the face."""
+    image, certainty = fetch.image, Certainty.KNOWN
+    if mode == "level":
+        detail = texture_levels.of_operand(F32.value(operands["lod"][0]))
+        reason = "the nearest mip level at a half is the coarser"
+        others = [texture_levels.shares(image, detail - (fetch.sampler.mipmap_filter == "point"))]
+    elif mode == "grad":
+        dpdx, dpdy = ([F32.value(bits) for bits in operands[name]] for name in ("dpdx", "dpdy"))
+        detail = texture_levels.of_gradients(image, place, dpdx, dpdy)
+        reason = "the manual does not say how gradients select a level"
+        # Any measure of length stays within a level of the card's, except over the edge of a cube.
+        reach = len(image.levels) if image.cubic else 1
+        others = [texture_levels.shares(image, detail + 256 * step) for step in range(-reach, reach + 1)]
+        error = texture_levels.GRADIENT_ERROR
+        if texture_levels.shares(image, detail - error) != texture_levels.shares(image, detail + error):
+            certainty = Certainty.UNKNOWN
+    else:
+        detail, others = texture_levels.FINEST, [{0: 256}]
+        reason = "the sampler's least level holds for a fetch that names none"
+    card = texture_levels.shares(image, detail)
+    allowed = [_sample(fetch, coordinates, shares) for shares in others if shares != card]
+    return allow(_sample(fetch, coordinates, card), allowed, fetch.result, reason, certainty)
 
 
 def _sample(fetch: Fetch, coordinates: Sequence[Fraction], shares: Mapping[int, int]) -> list[Answer]:
     """`shares` divides 256 among the levels."""
-    image, linear = fetch.image, fetch.sampler.filter == "linear"
-    positions = {level: fetch.position(coordinates, level) for level in shares}
-    if not linear and len(shares) == 1:
-        ((level, position),) = positions.items()
-        return fetch.point(tuple(map(math.floor, position)), level)
-    true = _filter(fetch, positions, shares)
-    if image.geometry != "1d" or not linear:
+    true = _read(fetch, coordinates, shares)
+    if fetch.image.geometry != "1d":
         return true
-    # The card filters a 1D texture as a 2D one at y = 0, halfway to the row above, which may be border.
-    card = _filter(fetch, {level: [x, Fraction(0)] for level, (x,) in positions.items()}, shares)
-    return [_either(*pair, fetch.result) for pair in zip(card, true, strict=True)]
+    # The card takes a 1D texture for a 2D one at y = 0, halfway to the row above, which may be border.
+    card = _read(fetch, [*coordinates, Fraction(0)], shares)
+    return allow(card, [true], fetch.result, "a 1D texture is fetched as a 2D one")
+
+
+def _read(fetch: Fetch, coordinates: Sequence[Fraction], shares: Mapping[int, int]) -> list[Answer]:
+    positions = {level: fetch.position(coordinates, level) for level in shares}
+    if fetch.sampler.filter == "linear" or len(shares) > 1:
+        return _filter(fetch, positions, shares)
+    ((level, position),) = positions.items()
+    return fetch.point(tuple(map(math.floor, position)), level)
 
 
 def _filter(
@@ -204,11 +253,8 @@ def _filter(
         weights = footprint(limited, share) if linear else {tuple(map(math.floor, position)): share}
         texels += [(weight, fetch.read(index, level)) for index, weight in weights.items()]
     axes = linear * image.axes + (len(shares) > 1)
-    measured = image.geometry in ("1d", "2d", "3d") and not image.mipmapped and not any(fetch.offset)
     return [
-        blend(
-            image, [(weight, raw[channel]) for weight, raw in texels], fetch.result, axes, measured=measured
-        )
+        blend(image, [(weight, raw[channel]) for weight, raw in texels], fetch.result, axes)
         for channel in range(image.channels)
     ]
 
@@ -216,31 +262,3 @@ def _filter(
 def _gather(fetch: Fetch, coordinates: Sequence[Fraction], channel: int) -> list[Answer]:
     (i, _), (j, _) = map(split, fetch.position(coordinates, 0))
     return [fetch.point(index, 0)[channel] for index in ((i, j + 1), (i + 1, j + 1), (i + 1, j), (i, j))]
-
-
-def _bits(answer: Answer) -> int:
-    return answer.bits if isinstance(answer, Loose) else answer
-
-
-def _open(found: Sequence[Answer], reason: str) -> list[Answer]:
-    """Keeps the reported bits, and allows any others."""
-    return [unspecified(_bits(answer), reason, Certainty.UNKNOWN) for answer in found]
-
-
-def _rivals(question: str, rivals: Mapping[str, Sequence[Answer]]) -> list[Answer]:
-    """A rival that is itself loose cannot be listed, and leaves the value open."""
-    return [
-        _open(column, question)[0]
-        if any(isinstance(answer, Loose) for answer in column)
-        else unsettled(question, dict(zip(rivals, map(_bits, column), strict=True)))
-        for column in zip(*rivals.values(), strict=True)
-    ]
-
-
-def _either(card: Answer, guide: Answer, result: str) -> Answer:
-    """The card's bits, in bounds wide enough for the programming guide's answer too."""
-    if card == guide or not isinstance(card, Loose) or card.terms.anything:
-        return card
-    bounds = [*card.values, *(guide.values if isinstance(guide, Loose) else [guide])]
-    low, *_, high = sorted(bounds, key=FORMATS[result].rank)
-    return within(card.bits, low, high, card.terms.reason, card.terms.certainty)

@@ -1,42 +1,34 @@
-"""Which texels a fetch finds, and with what weights: faces, levels, address modes and 8-bit fixed point."""
+"""Which texels a fetch finds, and with what weights: faces, address modes and 8-bit fixed point."""
 
 import itertools
 import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ptxconform.model.images import Image
-from ptxconform.oracle.floats import F32
 from ptxconform.oracle.texels import limit
 
 HALF = Fraction(1, 2)
+_NORMALIZED_STEP = Fraction(1, 1 << 21)
 Index = tuple[int, ...]
 
 
+def major_axis(direction: Sequence[Fraction]) -> int:
+    """z wins ties, then y."""
+    return max((2, 1, 0), key=lambda axis: abs(direction[axis]))
+
+
 def cube_face(x: Fraction, y: Fraction, z: Fraction) -> tuple[int, list[Fraction]]:
-    """The face that a direction points at, and the normalized coordinates on it. z wins ties, then y."""
-    major = max(abs(x), abs(y), abs(z))
-    if abs(z) == major:
-        face, s, t = (4, x, -y) if z >= 0 else (5, -x, -y)
-    elif abs(y) == major:
-        face, s, t = (2, x, z) if y >= 0 else (3, x, -z)
-    else:
-        face, s, t = (0, -z, -y) if x >= 0 else (1, z, -y)
-    return face, [(s / major + 1) / 2, (t / major + 1) / 2]
-
-
-def level_of_detail(image: Image, lod: Fraction) -> int:
-    """In 256ths of a level, after the sampler's bias and limits."""
-    assert image.sampler
-    bias, low, high = (
-        math.trunc(256 * Fraction(each)) for each in (image.sampler.level_bias, *image.sampler.level_range)
-    )
-    return limit(limit(math.trunc(256 * lod) + bias, low, high), 0, 256 * (len(image.levels) - 1))
+    """The face that a direction points at, and the normalized coordinates on it."""
+    axis = major_axis((x, y, z))
+    major = (x, y, z)[axis]
+    face = 2 * axis + (major < 0)
+    s, t = ((-z, -y), (z, -y), (x, z), (x, -z), (x, -y), (-x, -y))[face]
+    return face, [(s / abs(major) + 1) / 2, (t / abs(major) + 1) / 2]
 
 
 def scale(coordinate: Fraction, length: int) -> Fraction:
-    """A normalized coordinate in texels. The product is an f32."""
-    return F32.value(F32.round(coordinate * length))
+    """A normalized coordinate in texels. The card rounds it down to fixed point first."""
+    return coordinate // _NORMALIZED_STEP * _NORMALIZED_STEP * length
 
 
 def address(index: int, length: int, mode: str) -> int | None:
@@ -64,7 +56,8 @@ def footprint(position: Sequence[Fraction], total: int = 256) -> dict[Index, int
     firsts, weights = zip(*map(split, position), strict=True)
     a, b, c = (*weights, 0, 0)[:3]
     shares: dict[Index, int] = {}
-    for z, in_slice in enumerate((total - _part(total, c), _part(total, c))):
+    near = _part(total, 256 - c)
+    for z, in_slice in enumerate((near, total - near)):
         right = _part(in_slice, a)
         left = in_slice - right
         shares[1, 1, z] = _part(right, b)

@@ -38,7 +38,7 @@ def convert(image: Image, bits: int, result: str) -> Answer:
     return _near(_value(image, bits), slack, FORMATS[result], "the manual leaves a texel's conversion open")
 
 
-def blend(image: Image, texels: Weighted, result: str, axes: int, *, measured: bool) -> Answer:
+def blend(image: Image, texels: Weighted, result: str, axes: int) -> Answer:
     """One filtered channel. `texels` includes those that another rounding of the weights would reach.
 
     The programming guide fixes only that weights have eight fraction bits. Two ways to round them differ
@@ -46,22 +46,20 @@ def blend(image: Image, texels: Weighted, result: str, axes: int, *, measured: b
     """
     if image.type in FORMATS and (bits := _extreme_blend(FORMATS[image.type], texels)) is not None:
         bits = _reformat(bits, FORMATS[image.type], FORMATS[result])
-        return unspecified(bits, "filtering of NaNs, infinities, subnormals and -0", Certainty.UNKNOWN)
+        return unspecified(bits, "filtering of NaNs, infinities, subnormals and -0")
     values = [_value(image, bits) for _, bits in texels]
     if image.type in FORMATS:
         value, lossless = _float_blend(FORMATS[image.type], texels)
         step = max(map(abs, values)) * power_of_two(1 - FORMATS[image.type].fraction_bits)
-        measured = measured and lossless
     else:
-        value, step = _integer_blend(image, texels), _FIXED_POINT_STEP
-        measured = measured and image.type == "u8"
+        value, lossless, step = _integer_blend(image, texels), True, _FIXED_POINT_STEP
     slack = (max(values) - min(values)) * Fraction(3 * axes, 256) + step
-    certainty = Certainty.KNOWN if measured and result == "f32" else Certainty.UNKNOWN
+    certainty = Certainty.KNOWN if lossless else Certainty.UNKNOWN
     return _near(value, slack, FORMATS[result], "the rounding in linear filtering is left open", certainty)
 
 
 def _near(
-    value: Fraction, slack: Fraction, result: Format, reason: str, certainty: Certainty = Certainty.UNKNOWN
+    value: Fraction, slack: Fraction, result: Format, reason: str, certainty: Certainty = Certainty.KNOWN
 ) -> Answer:
     """A half result is the f32 result rounded again."""
     bits = result.round(F32.value(F32.round(value)))
@@ -119,7 +117,7 @@ def _float_blend(format: Format, texels: Weighted) -> tuple[Fraction, bool]:
 
 
 def _extreme_blend(format: Format, texels: Weighted) -> int | None:
-    """The reported result where the texels are not all ordinary numbers, else None."""
+    """The result where the texels are not all ordinary numbers, else None."""
     flushes = format is F32
     if not any(
         not format.is_finite(bits) or bits == format.sign or (flushes and format.is_subnormal(bits))
