@@ -3,18 +3,20 @@
 import itertools
 import math
 import struct
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
 
 from ptxconform import census
 from ptxconform.model.answers import Certainty, Loose
+from ptxconform.model.architecture import SM_86, SM_90
 from ptxconform.model.images import Image, Sampler
 from ptxconform.oracle import image_queries, solve, surface
 from ptxconform.oracle.floats import F32
 from ptxconform.oracle.texels import texel, trials
 from ptxconform.oracle.texture import look_up
-from ptxconform.oracle.texture_addressing import address, cube_face, footprint, split
+from ptxconform.oracle.texture_addressing import address, cube_face, footprint, scale, split
 from ptxconform.oracle.texture_values import border
 from ptxconform.probes import probes_of
 from ptxconform.probes.image_stock import f32
@@ -38,8 +40,22 @@ def operands(**values):
     }
 
 
-def fetch(form, image, **values):
-    return look_up(form, image, operands(**values))[0]
+def fetch(form, image, architecture=SM_86, **values):
+    return look_up(form, image, operands(**values), architecture)[0]
+
+
+def graded(answer):
+    """The expected bits, the others that pass, and whether the bits are known."""
+    others = "any" if answer.terms.anything else set(answer.values)
+    return answer.bits, others, answer.terms.certainty is Certainty.KNOWN
+
+
+def ladder(geometry, size, **settings):
+    """A mipmap in which each level holds its own number."""
+    blank = Image(geometry, "f32", 1, size, ())
+    levels = [[level] * math.prod(blank.extent(level)) for level in range(size[0].bit_length())]
+    sampler = Sampler(normalized_coordinates=True, **{"level_range": (0.0, 9.0), **settings})
+    return floats(geometry, size, sampler, *levels)
 
 
 @pytest.mark.parametrize(
@@ -135,16 +151,138 @@ def test_mip_levels_with_bias_limits_and_blending():
     assert [at(lod) for lod in (-1.0, 0.4, 0.6, 9.0)] == [0, 0, f32(8), f32(16)]
     assert at(0.0, level_bias=1.0) == at(2.0, level_range=(0.0, 1.0)) == f32(8)
     assert at(1.25, mipmap_filter="linear").bits == f32(10)
-    assert at(0.5).values == (f32(8), 0)
+    assert graded(at(0.5)) == (f32(8), {0}, True)
 
 
-def test_rules_that_are_only_reported_are_not_graded_as_known():
+def test_a_normalized_coordinate_is_rounded_down_to_21_bits():
+    assert scale(1 - Fraction(1, 1 << 24), 3) == 3 - Fraction(3, 1 << 21)
+    assert scale(Fraction(-1, 1 << 24), 3) == Fraction(-3, 1 << 21)
+    # The f32 nearest to a third lies above it, and still falls in the first of three texels.
+    image = floats("1d", (3, 1, 1), Sampler(normalized_coordinates=True), [1, 2, 3])
+    assert fetch("tex.1d.v4.f32.f32", image, x=1 / 3) == f32(1)
+
+
+def test_a_negative_offset_moves_a_1d_fetch_to_the_row_above():
+    image = floats("1d", (4, 1, 1), Sampler(("border",) * 3, border=(9.5,) * 4), [1, 2, 3, 4])
+    assert graded(fetch("tex.1d.v4.f32.f32", image, x=2.5, shift=-1)) == (f32(9.5), {f32(2)}, True)
+    assert fetch("tex.1d.v4.f32.f32", image, x=2.5, shift=1) == f32(4)
+
+
+def test_a_tie_between_slices_goes_to_the_near_one():
+    weights = footprint([Fraction(1, 2), Fraction(1, 2), Fraction(1, 2) + Fraction(1, 256)], 128)
+    assert {index: weight for index, weight in weights.items() if weight} == {(0, 0, 0): 128}
+
+
+def test_a_fetch_without_a_level_takes_the_least_level_and_no_bias():
+    def at(**settings):
+        return fetch("tex.2d.v4.f32.f32", ladder("2d", (4, 4, 1), **settings), x=0.5, y=0.5)
+
+    assert at(level_bias=2.0) == 0
+    assert graded(at(level_range=(1.0, 2.0), level_bias=2.0)) == (f32(1), {0}, True)
+
+
+@pytest.mark.parametrize(
+    ("dpdx", "dpdy", "level"),
+    [
+        ((1.25, 0), (0, 1.25), 0),
+        ((1.25, 0), (1.25, 0), 1),  # 11/16 of the diagonal is 1.72
+        ((1.25, 0), (-1.25, 0), 1),
+        ((1.25, 0.6), (0, 0), 1),  # 1.25 + 11/32 * 0.6 is 1.46, where the true length is 1.39
+        ((0, 0), (0, -4), 2),
+        ((0, 0), (0, 0), 0),
+    ],
+)
+def test_gradients_select_a_level_and_its_neighbours_pass(dpdx, dpdy, level):
+    steps = {"dpdx": [dpdx[0] / 16, dpdx[1] / 8], "dpdy": [dpdy[0] / 16, dpdy[1] / 8]}
+    answer = fetch("tex.grad.2d.v4.f32.f32", ladder("2d", (16, 8, 1)), x=0.5, y=0.5, **steps)
+    if any(dpdx + dpdy):
+        assert graded(answer) == (
+            f32(level),
+            {f32(each) for each in (level - 1, level + 1) if each >= 0},
+            True,
+        )
+    else:
+        assert answer == 0
+
+
+def test_a_gradient_close_to_a_tie_between_levels_is_not_known():
+    answer = fetch("tex.grad.1d.v4.f32.f32", ladder("1d", (4, 1, 1)), x=0.5, dpdx=2**0.5 / 4, dpdy=0.0)
+    assert answer.terms.certainty is Certainty.UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("dpdx", "level"),
+    [
+        ([0.0, 0.0, 4.0], 0),  # along the direction itself
+        ([0.5, 0.0, 0.0], 2),  # a quarter of the face
+        ([2.0, 0.0, -1.0], 4),  # to the middle of the next face
+        ([0.0, 0.0, -2.0], 4),  # to the opposite face
+    ],
+)
+def test_gradients_of_a_cube_are_measured_over_its_surface(dpdx, level):
+    given = {"x": 0.0, "y": 0.0, "z": 1.0, "dpdx": dpdx, "dpdy": [0.0] * 3}
+    answer = fetch("tex.grad.cube.v4.f32.f32", ladder("cube", (16, 16, 6)), **given)
+    assert (answer.bits if isinstance(answer, Loose) else answer) == f32(level)
+
+
+def test_integer_coordinates_and_layers_out_of_range():
     image = floats("a1d", (2, 1, 2), Sampler(), [1, 2, 3, 4])
     assert fetch("tex.a1d.v4.f32.s32", image, layer=1, x=3, shift=-2) == f32(4)
-    past = fetch("tex.a1d.v4.f32.f32", image, layer=-1, x=0.5)
-    assert (past.bits, past.terms.certainty) == (f32(3), Certainty.UNKNOWN)
-    outside = fetch("tex.a1d.v4.f32.s32", image, layer=0, x=2)
-    assert (outside.values, outside.terms.certainty) == ((0, f32(2)), Certainty.UNSETTLED)
+    assert graded(fetch("tex.a1d.v4.f32.s32", image, layer=0, x=2)) == (0, {f32(2)}, True)
+    assert graded(fetch("tex.a1d.v4.f32.f32", image, layer=-1, x=0.5)) == (f32(3), "any", True)
+
+
+@pytest.mark.parametrize(("architecture", "known"), [(SM_86, False), (SM_90, True)])
+def test_rules_that_only_the_h200_shows_are_known_only_for_it(architecture, known):
+    def at(form, image, **values):
+        return graded(fetch(form, image, architecture, **values))
+
+    wrapping = Sampler(("wrap",) * 3, normalized_coordinates=True)
+    layered, row = (
+        floats("a1d", (2, 1, 2), wrapping, [1, 2, 3, 4]),
+        floats("1d", (2, 1, 1), Sampler(), [1, 2]),
+    )
+    assert at("tex.level.a1d.v4.f32.s32", layered, layer=0, x=2, lod=0) == (f32(2), {f32(1)}, known)
+    assert at("tex.level.a1d.v4.f32.s32", layered, layer=2, x=0, lod=0) == (f32(3), "any", known)
+    assert at("tex.a1d.v4.f32.s32", layered, layer=2, x=0) == (0, "any", known)
+    assert at("tex.1d.v4.f32.s32", row, x=1) == (0, {f32(2)}, known)
+    assert graded(image_queries.attribute("height", layered, 0, architecture)) == (2, "any", known)
+
+
+def test_linear_memory_gives_texels_unfiltered_and_zero_outside():
+    image = replace(floats("1d", (3, 1, 1), LINEAR, [1, 2, 3]), memory="linear")
+    assert fetch("tex.1d.v4.f32.s32", image, x=2, shift=-1) == f32(2)
+    assert fetch("tex.1d.v4.f32.s32", image, x=3).bits == 0
+
+
+def test_a_depth_compare_is_ignored_except_by_hoppers_1d_gradients():
+    image = floats("1d", (1, 1, 1), Sampler(), [5])
+    given = {"x": 0.5, "dpdx": 0.0, "dpdy": 0.0, "compare": 9.0}
+    assert graded(fetch("tex.grad.1d.v4.f32.f32", image, SM_86, **given)) == (f32(5), {0, f32(1)}, True)
+    assert graded(fetch("tex.grad.1d.v4.f32.f32", image, SM_90, **given)) == (0, {f32(5), f32(1)}, True)
+    assert fetch("tex.1d.v4.f32.f32", image, SM_90, **given).bits == f32(5)
+
+
+def test_every_1d_form_with_integer_coordinates_has_a_probe_that_expects_texels():
+    forms = [form for form in FORMS if form.startswith("tex") and ".1d." in form and form.endswith("s32")]
+    assert len(forms) == 20
+    for form in forms:
+        assert any(solve(probe).expected["d"].any() for probe in probes_of(form)), form
+
+
+@pytest.mark.parametrize("geometry", ["1d", "2d"])
+def test_slanted_gradients_tell_the_cards_length_from_the_true_one(geometry):
+    form = f"tex.grad.{geometry}.v4.f32.f32"
+    (probe,) = (probe for probe in probes_of(form) if "slanted" in probe.name)
+    telling = 0
+    for image, given in trials(probe):
+        sides = [map(F32.value, given[name]) for name in ("dpdx", "dpdy")]
+        length = max(math.hypot(*map(Fraction.__mul__, side, image.size)) for side in sides)
+        plain = look_up(form.replace("grad", "level"), image, given | operands(lod=math.log2(length)))[0]
+        card = look_up(form, image, given)[0]
+        if isinstance(card, Loose) and card.terms.certainty is Certainty.KNOWN:
+            telling += card.bits != getattr(plain, "bits", plain)
+    assert telling >= 8
 
 
 def test_surface_policies_on_ragged_rows():
@@ -171,7 +309,7 @@ def test_formatted_stores_convert_and_leave_missing_channels_open():
     red, green, blue, _ = surface.store_formatted(
         "sust.p.1d.v2.b32.trap", image, [operands(x=0, c=[1.0, 1e6])]
     )
-    assert (red, green.values) == (0x3C00, (0x7BFF, 0x7C00))
+    assert (red, graded(green)) == (0x3C00, (0x7BFF, {0x7C00}, True))
     assert blue.terms.anything
 
 
@@ -187,7 +325,23 @@ def test_queries():
         "addr_mode_1",
     )
     assert [image_queries.attribute(name, image, 2) for name in names] == [3, 1, 5, 4, 0, 1, 4]
-    assert isinstance(image_queries.attribute("depth", image), Loose)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "size", "sampler", "lengths"),
+    [
+        ("1d", (7, 1, 1), Sampler(), [7, 1, 0]),
+        ("1d", (7, 1, 1), None, [7, 0, 0]),
+        ("a1d", (7, 1, 3), None, [7, 3, 0]),
+        ("a2d", (7, 2, 3), Sampler(), [7, 2, 3]),
+        ("cube", (4, 4, 6), Sampler(), [4, 4, 0]),
+        ("acube", (4, 4, 12), Sampler(), [4, 4, 2]),
+    ],
+)
+def test_the_count_of_layers_follows_an_images_axes(geometry, size, sampler, lengths):
+    image = Image(geometry, "u8", 1, size, (b"",), sampler)
+    answers = [image_queries.attribute(name, image) for name in ("width", "height", "depth")]
+    assert [getattr(answer, "bits", answer) for answer in answers] == lengths
 
 
 @pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.slow)])

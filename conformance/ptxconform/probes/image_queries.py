@@ -10,8 +10,8 @@ from ptxconform.model.table import Field
 from ptxconform.probes.image_kernel import image_probe, tabulate
 from ptxconform.probes.image_stock import image
 
-# CUDA has no enumerations of its own for the first two, and no sampler variables for the third.
-_UNDEFINED = ("channel_data_type", "channel_order", "force_unnormalized_coords")
+# The unit gives these. ptxas reads any other attribute from a table that the CUDA driver does not provide.
+_LOADABLE = ("width", "height", "depth")
 
 
 def referenced(bound: Image) -> Image:
@@ -23,7 +23,7 @@ def referenced(bound: Image) -> Image:
 def queries(row: census.Row) -> Iterator[Probe]:
     """A reference names one image, so its row gets several probes. Of those images only the first is 3D."""
     query = row.form.split(".")[-2]
-    observation = Observation.MODELLED if query in _UNDEFINED else Observation.VALUES
+    observation = Observation.VALUES if query in _LOADABLE else Observation.UNLOADABLE
     images = _textures() if row.opcode == "txq" else _surfaces()
     if "[%" not in row.example:
         for each in images[: 1 if query == "depth" else 3]:
@@ -32,31 +32,36 @@ def queries(row: census.Row) -> Iterator[Probe]:
     yield _query(row, "", images, observation)
     if query == "num_samples":
         multisampled = [image(geometry, "u8", Sampler(), channels=1) for geometry in ("2dms", "a2dms")]
-        yield _query(row, "multisample", multisampled, Observation.MODELLED)
+        yield _query(row, "multisample", multisampled, observation)
 
 
-def istypep(row: census.Row) -> Probe:
-    """Asks about the address of each kind of opaque variable, and about an ordinary address."""
+def istypep(row: census.Row) -> Iterator[Probe]:
     kinds = ["texref", "surfref"]
-    needs_sampler = row.form.endswith("samplerref")
-    if needs_sampler:
-        kinds.append("samplerref")
+    if not row.form.endswith("samplerref"):
+        yield _istypep(row, "", kinds, Observation.VALUES)
+        return
+    yield _istypep(row, "no sampler", kinds, Observation.VALUES)
+    # A sampler variable needs independent mode. The CUDA driver has no samplers, and refuses this module.
+    probe = _istypep(row, "", [*kinds, "samplerref"], Observation.UNLOADABLE)
+    yield replace(probe, ptx=probe.ptx.replace(".target sm_86", ".target sm_86, texmode_independent"))
+
+
+def _istypep(row: census.Row, label: str, kinds: Sequence[str], observation: Observation) -> Probe:
+    """Asks about the address of each kind of opaque variable, and about an ordinary address."""
     choose = [".reg .pred %chosen;", ".reg .u64 %address;", "mov.u64 %address, %in;"]
     for number, kind in enumerate(kinds, 1):
         choose += [f"setp.eq.u32 %chosen, %kind, {number};", f"@%chosen mov.u64 %address, a_{kind};"]
-    probe = image_probe(
+    return image_probe(
         row,
-        "",
+        label,
         f"{row.form} %d, %address;",
         tabulate([Field("kind", "u32")], [{"kind": number} for number in range(len(kinds) + 1)]),
         [Field("d", "pred")],
         [],
         before=choose,
         preamble=[f".global .{kind} a_{kind};" for kind in kinds],
+        observation=observation,
     )
-    if needs_sampler:
-        return replace(probe, ptx=probe.ptx.replace(".target sm_86", ".target sm_86, texmode_independent"))
-    return probe
 
 
 def _query(row: census.Row, label: str, images: Sequence[Image], observation: Observation) -> Probe:

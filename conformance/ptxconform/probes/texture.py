@@ -33,7 +33,7 @@ class _Fetch:
 def texture(rows: Sequence[census.Row]) -> Iterator[Probe]:
     for row in rows:
         if row.opcode == "istypep":
-            yield image_queries.istypep(row)
+            yield from image_queries.istypep(row)
         elif row.opcode == "txq":
             yield from image_queries.queries(row)
         else:
@@ -73,10 +73,28 @@ def _fetches(fetch: _Fetch) -> Iterator[Probe]:
     if "reference" in fetch.options:
         for index, image in enumerate(images):
             yield _probe(fetch, f"{label} {index}", [image_queries.referenced(image)])
+        pitched, *_ = texture_choice.outside_arrays(fetch.geometry, fetch.result)
+        yield _probe(fetch, f"{label}, pitched memory", [image_queries.referenced(pitched)])
         return
     yield _probe(fetch, label, images)
-    if fetch.options:
-        return
+    if fetch.geometry == "1d" and fetch.coordinate == "s32":
+        # On an array these forms fetch only zeros.
+        linear = texture_choice.outside_arrays("1d", fetch.result)
+        yield _probe(fetch, ", ".join([*fetch.options, "linear memory"]), linear)
+    if not fetch.options:
+        yield from _topics(fetch)
+
+
+def _topics(fetch: _Fetch) -> Iterator[Probe]:
+    """Rules that all forms share are tried on a few of them."""
+    if fetch.row.form == "tex.1d.v4.f32.s32":
+        linear, *_ = texture_choice.outside_arrays("1d", fetch.result)
+        yield _probe(fetch, "reference, linear memory", [image_queries.referenced(linear)])
+    if fetch.row.form == "tex.2d.v4.f32.f32":
+        yield _probe(fetch, "pitched memory", texture_choice.outside_arrays("2d", fetch.result))
+    if re.fullmatch(r"tex\.grad\.[12]d\.v4\.f32\.f32", fetch.row.form):
+        images = texture_choice.graded_levels(fetch.geometry)
+        yield _probe(fetch, "slanted gradients", images, _THOROUGH_TRIALS, slanted=True)
     if re.fullmatch(r"tex\.\dd\.v4\.f32\.f32", fetch.row.form):
         for type in ("f32", "f16", "u8"):
             images = texture_choice.filtering(fetch.geometry, type)
@@ -86,7 +104,9 @@ def _fetches(fetch: _Fetch) -> Iterator[Probe]:
             yield _probe(fetch, topic, images)
 
 
-def _probe(fetch: _Fetch, label: str, images: Sequence[Image], count: int = _TRIALS) -> Probe:
+def _probe(
+    fetch: _Fetch, label: str, images: Sequence[Image], count: int = _TRIALS, *, slanted: bool = False
+) -> Probe:
     coordinates = [
         Field(name, "u32" if name in ("layer", "sample") else fetch.coordinate)
         for name in COORDINATES[fetch.geometry]
@@ -109,8 +129,9 @@ def _probe(fetch: _Fetch, label: str, images: Sequence[Image], count: int = _TRI
         gathers=fetch.mipmap_mode == "gather",
         gradients=fetch.mipmap_mode == "grad",
         offsets="offset" in fetch.options,
+        slanted=slanted,
     )
-    modelled = aim.gradients or fetch.geometry.endswith("ms") or "sampler" in fetch.options
+    modelled = fetch.geometry.endswith("ms") or "sampler" in fetch.options
     return image_probe(
         fetch.row,
         label,

@@ -35,7 +35,7 @@ def everyday(geometry: str, result: str, mipmap_mode: str, *, integer: bool, ble
                 for filter in ("point", "linear")
             ]
     elif mipmap_mode == "grad":
-        # No source says how gradients become a level, but a sampler can leave only one to choose.
+        # The manual does not say how gradients become a level, but a sampler can leave only one to choose.
         pinned = _texture(geometry, own, "mirror", levels=(1.0, 1.0))
         chosen = [plain, _texture(geometry, second, "wrap"), pinned, mipmap]
     else:
@@ -60,7 +60,7 @@ def filtering(geometry: str, type: str) -> list[Image]:
 
 
 def rarities(result: str) -> dict[str, list[Image]]:
-    """2D textures for the rules that only one source reports, by topic."""
+    """2D textures for the rules that the manuals do not give, by topic."""
     own, second, third = _TYPES[result]
     topics = {"missing channels": [_texture("2d", own, channels=1), _texture("2d", second, channels=2)]}
     if result != "f32":
@@ -78,12 +78,36 @@ def rarities(result: str) -> dict[str, list[Image]]:
             for type in small
             for filter in ("point", "linear")
         ],
+        "least level": [
+            _texture("2d", own, "wrap", levels=(1.0, 3.0), level_bias=1.0),
+            _texture("2d", own, "clamp", levels=(1.75, 3.0)),
+            _texture("2d", own, "clamp", levels=(0.25, 3.0), filter="linear", mipmap_filter="linear"),
+        ],
         "unnormalized wrap": [image("2d", own, unnormalized)],
         "extreme texels": [
             _texture("2d", type, filter="linear", draw=draw)
             for type, draw in (("f32", wide), ("f16", wide), ("f32", special))
         ],
     }
+
+
+def outside_arrays(geometry: str, result: str) -> list[Image]:
+    """Textures in linear memory if they are 1D, and in pitched memory if they are 2D."""
+    own, second, third = _TYPES[result]
+    # Linear memory takes no address mode, and ignores the filter.
+    memory, mode = ("linear", "") if geometry == "1d" else ("pitched", "wrap")
+    chosen = [_texture(geometry, own), _texture(geometry, second, mode, channels=2)]
+    if result == "f32":
+        chosen += [_texture(geometry, own, filter="linear", channels=1)]
+        chosen += [_texture(geometry, "u8", normalized_reads=True)]
+    else:
+        chosen += [_texture(geometry, third, channels=1)]
+    return [replace(each, memory=memory) for each in chosen]
+
+
+def graded_levels(geometry: str) -> list[Image]:
+    """Mipmaps on which gradients alone, or gradients and a bias, select the level."""
+    return [_texture(geometry, "f32", "wrap", levels=(0.0, 3.0), level_bias=bias) for bias in (0.0, -0.25)]
 
 
 def _texture(

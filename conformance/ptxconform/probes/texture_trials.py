@@ -18,6 +18,8 @@ class Aim:
     gathers: bool
     gradients: bool
     offsets: bool
+    slanted: bool = False
+    """Both gradients have any direction and length, where otherwise one runs along x and one is zero."""
 
 
 @cache
@@ -25,7 +27,8 @@ def trials(image: Image, aim: Aim, count: int) -> list[Trial]:
     """Values for every operand that a fetch may have. The last few trials go where the manual is silent."""
     random = seeded("fetch", image.geometry, image.size, image.sampler, aim.integer, aim.offsets)
     silent = range(0) if image.samples > 1 or (aim.gradients and aim.integer) else range(count - 4, count)
-    return [_trial(random, image, aim, count - index if index in silent else 0) for index in range(count)]
+    made = [_trial(random, image, aim, count - index if index in silent else 0) for index in range(count)]
+    return [{**trial, **_gradients(random, image)} for trial in made] if aim.slanted else made
 
 
 _STRAY_LAYER, _STRAY_OPERAND, _STRAY_TEXEL = 1, 2, (3, 4)
@@ -65,6 +68,15 @@ def _trial(random: Random, image: Image, aim: Aim, stray: int) -> Trial:
         "dpdx": [f32(step), 0, 0, 0],
         "dpdy": [0, 0, 0, 0],
         "compare": f32(random.randrange(-4, 5)),
+    }
+
+
+def _gradients(random: Random, image: Image) -> Trial:
+    """Their components are alike in size, so that each part of the card's measure of length counts."""
+    texels = 2 ** random.uniform(-0.5, len(image.levels) - 1.5)
+    return {
+        name: [f32(random.choice((-1, 1)) * random.uniform(0.4, 1) * texels / size) for size in image.size]
+        for name in ("dpdx", "dpdy")
     }
 
 
