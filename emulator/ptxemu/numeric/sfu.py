@@ -10,7 +10,7 @@ from ptxemu.numeric.formats import F32, Format
 from ptxemu.numeric.integers import is_negative, negate_if
 from ptxemu.numeric.lanes import Lanes, select
 from ptxemu.numeric.rounding import Unpacked, round_and_pack, unpack
-from ptxemu.numeric.sfu_rows import BUNDLED, Columns, Rows
+from ptxemu.numeric.sfu_rows import Columns, Rows
 
 F64_HIGH = Format("the high word of f64", 32, 11, 20)
 
@@ -68,7 +68,7 @@ def _positive_only(format: Format, a: Lanes, result: Lanes, at_zero: Lanes | int
     return select(format.is_tiny(a), at_zero, result)
 
 
-def rcp(a: Lanes, rows: Rows = BUNDLED, format: Format = F32) -> Lanes:
+def rcp(a: Lanes, rows: Rows, format: Format = F32) -> Lanes:
     exponent, fraction = _fields(format, a)
     magnitude = _pack(
         format, _evaluate(rows["rcp"], fraction << 1), -exponent
