@@ -119,8 +119,8 @@ def _second_is_negation(right, form, **given):
     return p, ~p
 
 
-def _coarse(right, form, a):
-    result = right(form, a=a)
+def _coarse(right, form, rows, a):
+    result = right(form, rows, a=a)
     return select(F32.is_finite(result), result & -16, result)
 
 
