@@ -25,6 +25,7 @@ jobs:
       - name: Install
         run: |
           python3 -m venv .venv
+          # cuda-bindings 13 needs driver 580 or later; 12 suits every driver.
           .venv/bin/pip install numpy "cuda-bindings>=12,<13" typer rich
 
       - name: Smoke-test and record
