@@ -11,8 +11,7 @@ from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import bundled_folder
 
 FOLDER = bundled_folder() / "computed"
-ROOT = Path(__file__).parents[2]
-STRENGTH_PAGE = ROOT / "docs" / "suite-strength.md"
+STRENGTH_PAGE = Path(__file__).parents[2] / "docs" / "suite-strength.md"
 VERSION_BEFORE = {
     new: old for old, new in pairwise("7.1 7.2 7.3 7.4 7.5 7.6 7.7 7.8 8.0 8.1 8.2 8.3 8.4 8.5".split())
 }

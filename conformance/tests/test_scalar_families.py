@@ -1,5 +1,6 @@
 """Known answers of the scalar families, and the power of their probes' inputs to tell forms apart."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -185,3 +186,11 @@ def test_building_refuses_what_it_cannot_run():
         elementwise.build(census.forms()["isspacep.local"][0], {})
     with pytest.raises(SuiteError, match="no operands"):
         elementwise.build(census.forms()["neg.s32"][0], {"a": []})
+
+
+def test_the_bound_of_cos_admits_the_cards_worst_result():
+    """The H200's rows give an error of 2^-20.43 here, which the manual's 2^-20.5 would refuse."""
+    operand = 0x409CCDB6
+    low, high = map(F32.value, evaluate("cos.approx.f32", operand).values)
+    true = math.cos(F32.value(operand))
+    assert low < true - 2**-20.42 and true + 2**-20.42 < high < true + 2**-20.39

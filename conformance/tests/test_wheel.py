@@ -1,5 +1,6 @@
 """Installs the project as a stranger would, outside the checkout, and uses it. It needs a package index."""
 
+import json
 import os
 import re
 import shutil
@@ -123,6 +124,19 @@ def test_each_source_on_each_python(request, tmp_path, source, version):
     user = Newcomer(tmp_path, interpreter(version))
     user.install(f"git+{ROOT.as_uri()}" if source == "git" else request.getfixturevalue("wheel"))
     try_everything(user)
+
+
+@pytest.mark.slow
+def test_the_installed_wheel_has_the_cards_bits(wheel, tmp_path):
+    user = Newcomer(tmp_path, sys.executable)
+    user.install(wheel)
+    results = json.loads(user.run("ptxconform", "run", "--strict", "--json", "-"))
+    recorded = [form["form"] for form in results["forms"] if "sm_90" in form["recorded_on"]]
+    assert len(recorded) > 12_000
+    as_hopper = "--strict", "--arch", "sm_90", "--require-evidence", "sm_90"
+    assert f"{len(recorded):,} of {len(recorded):,} forms pass" in user.run(
+        "ptxconform", "run", *recorded, *as_hopper
+    )
 
 
 @pytest.mark.slow

@@ -8,6 +8,14 @@ from ptxconform.errors import SuiteError
 
 CONTEXT_SETTINGS = {"ignore_unknown_options": True}
 """So that -1 is an operand."""
+_CERTAINTIES = {
+    "known": "the card's bits are known",
+    "measured": "only a recording has the card's bits",
+    "unknown": "the card's bits are not known",
+    "unsettled": "an open question",
+    "compiler": "the bits depend on the compiler",
+    "varies": "the bits vary by card or by run",
+}
 
 
 def command(
@@ -45,7 +53,7 @@ def command(
     vector = question(form, texts)
     expected = result_lines(vector.answers.expected)
     remarks = sorted(
-        {f"{each.terms.reason} (the card's bits: {each.terms.certainty})" for each in vector.answers.leeways}
+        {f"{each.terms.reason} ({_CERTAINTIES[each.terms.certainty]})" for each in vector.answers.leeways}
     )
     if oracle:
         say("\n".join([*expected, "computed by the oracle", *remarks]))

@@ -1,0 +1,43 @@
+"""Files as format 2 first wrote them. Every later release must open them whole, so they are never regenerated."""
+
+import gzip
+from pathlib import Path
+
+from ptxconform.model.agreement import Agreement
+from ptxconform.model.answers import Certainty
+from ptxconform.model.architecture import SM_90
+from ptxconform.model.probe import Observation
+from ptxconform.model.results import Results
+from ptxconform.packs.reader import Pack
+from tiny_packs import command
+
+FILES = Path(__file__).parent / "format-2"
+
+
+def test_the_pack_opens_with_all_that_format_2_added():
+    pack = Pack(FILES / "pack.zip")
+    vectors = [vector for form in pack.headings for vector in pack.vectors(form)]
+    (warps,) = pack.vectors("%nwarpid")
+    assert [each.expected["d"][0, 0] for each in (warps.answers, warps.answers_on(SM_90))] == [48, 64]
+    assert {image.memory for vector in vectors for image in vector.probe.images} == {"array", "linear"}
+    assert Observation.UNLOADABLE in {vector.probe.observation for vector in vectors}
+    certainties = {leeway.terms.certainty for vector in vectors for leeway in vector.answers.leeways}
+    assert certainties >= {Certainty.MEASURED, Certainty.COMPILER}
+
+
+def test_the_pack_replays(capsys):
+    status, printed = command(capsys, "run", "--vectors", FILES / "pack.zip", "--arch", "sm_90")
+    assert (status, "5 of 5 forms pass" in printed) == (0, True)
+
+
+def test_the_results_open(tmp_path):
+    (tmp_path / "results.json").write_bytes(gzip.decompress((FILES / "results.json.gz").read_bytes()))
+    results = Results.load(tmp_path / "results.json")
+    assert results.architecture == "sm_86"
+    assert {form.form: form.agreement["sm_90"] for form in results.forms} == {
+        "%nwarpid": Agreement.OTHER_GENERATION,
+        "ld.param::func.b128": Agreement.COMPILER_FAULT,
+        "rcp.approx.ftz.f32": Agreement.CONFIRMED,
+        "tex.1d.v4.f32.s32": Agreement.NOT_RECORDED,
+        "txq.filter_mode.b32": Agreement.NOT_RECORDED,
+    }
