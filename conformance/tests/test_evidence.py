@@ -41,6 +41,7 @@ OTHER = (1, 2, 3, 9)
 @pytest.fixture
 def bundled(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "bundled_folder", lambda: tmp_path)
+    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv(sources.VARIABLE, raising=False)
     write_pack(tmp_path / "computed", COMPUTED, [vector()])
     return tmp_path

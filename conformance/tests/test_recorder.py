@@ -59,6 +59,7 @@ def generator(monkeypatch, tmp_path):
         recorder, "bundled_computed", lambda: SimpleNamespace(vectors=lambda form: probes.get(form, []))
     )
     monkeypatch.setattr(sources, "bundled_folder", lambda: tmp_path)
+    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv(sources.VARIABLE, raising=False)
     return probes
 

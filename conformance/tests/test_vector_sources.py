@@ -19,6 +19,7 @@ OTHER = (1, 2, 3, 9)
 def bundled(tmp_path, monkeypatch):
     folder = tmp_path / "vectors"
     monkeypatch.setattr(sources, "bundled_folder", lambda: folder)
+    monkeypatch.chdir(tmp_path)
     monkeypatch.delenv(sources.VARIABLE, raising=False)
     write_pack(folder / "computed", COMPUTED, [vector(), vector("mov.u32")])
     return folder
