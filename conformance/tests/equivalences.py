@@ -199,7 +199,7 @@ RULES = [
         "The card ignores it",
         "Against the manual, the card gives both the same result, as measured or as ptxas compiles them.",
         (r"cvt\.r[mp]\.@(\.sat)?\.f16\.f32", among("- ftz")),
-        (r"tex\.grad\..*@", among("s32 f32")),
+        (r"tex\.grad\.(?!1d).*@", among("s32 f32")),
         (rf"(vadd\.u32\.u32\.u32|vabsdiff\.u32\.{MIXED})\.@\.{SECONDARY}", among("- sat")),
         (rf"vshr\.(\w32)\.\1\.u32\.@\.{SHIFT}", among("- sat")),
     ),

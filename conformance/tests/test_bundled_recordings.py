@@ -32,7 +32,7 @@ def test_the_recordings_are_as_the_cards_left_them_and_the_oracle_explains_them(
         excused[golden.agreement["sm_90"]].append(form)
     assert excused[Agreement.COMPILER_FAULT] == ["ld.param::func.b128", "st.global.f32"]
     opcodes = Counter(stored.pack().headings[form].opcode for form in excused[Agreement.OTHER_GENERATION])
-    assert set(opcodes) == {"mma", "mma.sp", "wmma.mma", "tex", "%nwarpid"}
+    assert set(opcodes) == {"mma", "mma.sp", "wmma.mma", "%nwarpid"}
 
 
 def test_strict_holds_approximate_forms_to_the_cards_bits(tmp_path, capsys, monkeypatch):

@@ -190,7 +190,7 @@ def test_building_refuses_what_it_cannot_run():
 
 def test_the_bound_of_cos_admits_the_cards_worst_result():
     """The H200's rows give an error of 2^-20.43 here, which the manual's 2^-20.5 would refuse."""
-    operand = 0x409CCDB6
-    low, high = map(F32.value, evaluate("cos.approx.f32", operand).values)
-    true = math.cos(F32.value(operand))
-    assert low < true - 2**-20.42 and true + 2**-20.42 < high < true + 2**-20.39
+    operand, result = 0x409CCDB6, 0x3E3F198D
+    low, high = evaluate("cos.approx.f32", operand).values
+    assert abs(F32.value(result) - math.cos(F32.value(operand))) > 2**-20.5
+    assert result - 2 <= low <= result < high
