@@ -31,8 +31,10 @@ def set_up(extras: str) -> None:
 
 def test(arguments: list[str]) -> int:
     pytest = ["pytest", "-n", "auto", "--dist", "worksteal", "-m", "not slow", *arguments]
-    for command in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], pytest):
-        if status := subprocess.run([PYTHON, "-m", *command], cwd=ROOT).returncode:
+    modules = ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], pytest
+    lint_imports = [PYTHON, str(ENVIRONMENT / "bin" / "lint-imports"), "--no-cache", "--no-logo"]
+    for command in (lint_imports, *([PYTHON, "-m", *module] for module in modules)):
+        if status := subprocess.run(command, cwd=ROOT).returncode:
             return status
     return 0
 

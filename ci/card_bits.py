@@ -18,8 +18,8 @@ from ptxconform.model.answers import Answers
 from ptxconform.model.architecture import MODELLED, Architecture
 from ptxconform.model.probe import Observation
 from ptxconform.model.table import Table
+from ptxconform.model.vector import Kind, Source, Vector
 from ptxconform.packs.sources import bundled_sources
-from ptxconform.packs.vector import Kind, Source, Vector
 from ptxconform.targets.base import FaultError, Target
 from ptxconform.targets.isolated import IsolatedTarget
 from ptxconform.targets.spec import Spec

@@ -22,14 +22,19 @@ def read(path: Path, what: str, limit: int) -> bytes:
     return bytes(data)
 
 
+def text(data: bytes) -> str:
+    """Every user's file is UTF-8. Other bytes survive as surrogates, so a comment can be written back unharmed."""
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
 def read_text(path: Path, what: str, limit: int) -> str:
-    """Bytes that are not UTF-8 survive as surrogates, so that a comment can be written back unharmed."""
-    text = read(path, what, limit).decode("utf-8-sig", "surrogateescape").rstrip("\0")
-    if text.startswith("\x7fELF"):
-        raise SuiteError(f"cannot read the {what} in {path}: it is compiled code, such as a cubin, not text")
-    if "\0" in text:
-        raise SuiteError(f"cannot read the {what} in {path}: it is binary or UTF-16; save it as UTF-8 text")
-    return text
+    content = text(read(path, what, limit)).rstrip("\0")
+    if "\0" in content:
+        raise SuiteError(
+            f"cannot read the {what} in {path}: it is compiled code, such as a cubin, or other binary or UTF-16 "
+            "data; it must be UTF-8 text"
+        )
+    return content
 
 
 def require_writable(path: Path) -> None:

@@ -13,7 +13,7 @@ from ptxconform import DEFAULT_TIMEOUT
 from ptxconform.errors import SuiteError
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.results import Verdict
-from ptxconform.packs.vector import Heading
+from ptxconform.model.vector import Heading
 from ptxconform.report import cards
 from ptxconform.report.text import counted, failure, plain, printable
 from ptxconform.running.baseline import Baseline

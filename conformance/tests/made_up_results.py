@@ -1,9 +1,9 @@
 """Results that no run made, for testing what is built on them."""
 
 from ptxconform import census
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import Example, Finding, FormResult, Results, Value, Verdict
-from ptxconform.targets.base import Identity
 
 HOSTILE = (
     "</script><script>document.title='run'</script><img src=x onerror=alert(1)> <!-- ]]> &amp; "

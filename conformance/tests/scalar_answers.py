@@ -2,8 +2,8 @@
 
 from ptxconform import census, oracle
 from ptxconform.model.answers import Certainty, Loose
-from ptxconform.oracle.floats import FORMATS
-from ptxconform.probes import elementwise
+from ptxconform.oracle.tools.floats import FORMATS
+from ptxconform.probes.tools import elementwise
 
 
 def answers_of(probe):

@@ -3,7 +3,6 @@
 import random
 from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,6 @@ from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import bundled_folder
 
 FOLDER = bundled_folder() / "computed"
-STRENGTH_PAGE = Path(__file__).parents[2] / "docs" / "suite-strength.md"
 VERSION_BEFORE = {
     new: old for old, new in pairwise("7.1 7.2 7.3 7.4 7.5 7.6 7.7 7.8 8.0 8.1 8.2 8.3 8.4 8.5".split())
 }

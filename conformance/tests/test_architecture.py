@@ -1,8 +1,8 @@
 import pytest
 
 from ptxconform.errors import SuiteError
-from ptxconform.judging.retarget import lack, retargeted
 from ptxconform.model.architecture import SM_86, Architecture
+from ptxconform.targets.retarget import lack, retargeted
 
 MMA = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {a}, {b}, {c}, {d};"
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import pytest
 
+import ptxas
 import stored
 from ptxconform import census
-from ptxconform.census import ptxas
 from stored import TARGET_BEFORE, VERSION_BEFORE
 
 
@@ -51,4 +51,4 @@ def test_every_near_miss_is_refused():
     refused = ptxas.refusals(examples)
     # The front end lets a few through, which only code generation refuses.
     doubtful = [example for index, example in enumerate(examples) if index not in refused]
-    assert [example for example in doubtful if not ptxas.complaints(census.wrap(example)[0])] == []
+    assert [example for example in doubtful if not ptxas.complaints(ptxas.wrap(example)[0])] == []

@@ -8,11 +8,11 @@ import pytest
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import or_manual, unsettled
-from ptxconform.model.results import Results
 from ptxconform.model.table import Field
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.writer import write_pack
 from ptxconform.running import operands
+from ptxconform.running.saved import load_results
 from tiny_packs import COMPUTED, COPIES, command, vector
 
 FLIPS = "python:toy_targets:flip_not"
@@ -43,7 +43,7 @@ def verdicts(printed):
 
 def test_a_run_and_its_results(run, tmp_path):
     status, printed = run("--json", tmp_path / "results.json")
-    results = Results.load(tmp_path / "results.json")
+    results = load_results(tmp_path / "results.json")
     assert status == results.exit_status == 1
     assert json.loads(results.json()).items() <= json.loads((tmp_path / "results.json").read_text()).items()
     assert [form.verdict for form in results.forms] == [

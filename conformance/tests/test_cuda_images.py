@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from ptxconform.model.images import Image, Sampler
-from ptxconform.probes.image_stock import image
+from ptxconform.probes.tools.image_stock import image
 from ptxconform.targets.base import FaultError, NotTestableError
 from ptxconform.targets.cuda_images import bound_images
 

@@ -11,7 +11,7 @@ import stand_in
 from ptxconform.model.architecture import SM_90
 from ptxconform.model.probe import Launch
 from ptxconform.packs.writer import write_pack
-from ptxconform.probes.kernel import module
+from ptxconform.probes.tools.kernel import module
 from ptxconform.targets import physical
 from ptxconform.targets.base import CrashError, FaultError, HangError, NotTestableError, UnsupportedError
 from ptxconform.targets.isolated import IsolatedTarget

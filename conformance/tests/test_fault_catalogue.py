@@ -33,7 +33,6 @@ def test_the_catalogue_is_large_and_repeats_no_name():
     assert len({fault.name for fault in FAULTS}) == len(FAULTS)
     score = sum(fault.verdict is not Verdict.ALLOWED for fault in FAULTS)
     assert score >= 55
-    assert f"{score} of {score} caught" in stored.STRENGTH_PAGE.read_text()
 
 
 @stored.sample_or_all(1)

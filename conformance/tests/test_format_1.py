@@ -4,9 +4,10 @@ import gzip
 from pathlib import Path
 
 from ptxconform.model.answers import Certainty
-from ptxconform.model.results import Results, Verdict
+from ptxconform.model.results import Verdict
 from ptxconform.packs.reader import Pack
 from ptxconform.running.baseline import Baseline
+from ptxconform.running.saved import load_results
 from tiny_packs import command
 
 FILES = Path(__file__).parent / "format-1"
@@ -40,5 +41,5 @@ def test_the_baseline_opens():
 
 def test_the_results_open(tmp_path):
     (tmp_path / "results.json").write_bytes(gzip.decompress((FILES / "results.json.gz").read_bytes()))
-    verdicts = {form.form: form.verdict for form in Results.load(tmp_path / "results.json").forms}
+    verdicts = {form.form: form.verdict for form in load_results(tmp_path / "results.json").forms}
     assert verdicts == dict.fromkeys(FORMS, Verdict.EXACT) | {"rcp.approx.ftz.f32": Verdict.ALLOWED}

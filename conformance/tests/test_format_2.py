@@ -7,8 +7,8 @@ from ptxconform.model.agreement import Agreement
 from ptxconform.model.answers import Certainty
 from ptxconform.model.architecture import SM_90
 from ptxconform.model.probe import Observation
-from ptxconform.model.results import Results
 from ptxconform.packs.reader import Pack
+from ptxconform.running.saved import load_results
 from tiny_packs import command
 
 FILES = Path(__file__).parent / "format-2"
@@ -32,7 +32,7 @@ def test_the_pack_replays(capsys):
 
 def test_the_results_open(tmp_path):
     (tmp_path / "results.json").write_bytes(gzip.decompress((FILES / "results.json.gz").read_bytes()))
-    results = Results.load(tmp_path / "results.json")
+    results = load_results(tmp_path / "results.json")
     assert results.architecture == "sm_86"
     assert {form.form: form.agreement["sm_90"] for form in results.forms} == {
         "%nwarpid": Agreement.OTHER_GENERATION,

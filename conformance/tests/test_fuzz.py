@@ -6,9 +6,9 @@ from random import Random
 import pytest
 from hypothesis import HealthCheck, given, settings
 
+import ptxas
 import ptxconform.cli.fuzz
 from ptxconform import census
-from ptxconform.census import ptxas
 from ptxconform.fuzz import building
 from ptxconform.fuzz.program import Control, Flow, Program, Step
 from ptxconform.fuzz.shapes import link, shapes_of

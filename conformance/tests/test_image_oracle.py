@@ -12,14 +12,16 @@ from ptxconform import census
 from ptxconform.model.answers import Certainty, Loose
 from ptxconform.model.architecture import SM_86, SM_90
 from ptxconform.model.images import Image, Sampler
-from ptxconform.oracle import image_queries, solve, surface
-from ptxconform.oracle.floats import F32
-from ptxconform.oracle.texels import texel, trials
-from ptxconform.oracle.texture import look_up
-from ptxconform.oracle.texture_addressing import address, cube_face, footprint, scale, split
-from ptxconform.oracle.texture_values import border
+from ptxconform.oracle import solve
+from ptxconform.oracle.families import surface
+from ptxconform.oracle.families.texture import look_up
+from ptxconform.oracle.families.texture.addressing import address, cube_face, footprint, scale, split
+from ptxconform.oracle.families.texture.values import border
+from ptxconform.oracle.tools import image_queries
+from ptxconform.oracle.tools.floats import F32
+from ptxconform.oracle.tools.texels import texel, trials
 from ptxconform.probes import probes_of
-from ptxconform.probes.image_stock import f32
+from ptxconform.probes.tools.image_stock import f32
 
 FORMS = [form for form, rows in census.forms().items() if rows[0].family in ("texture", "surface")]
 LINEAR = Sampler(filter="linear")

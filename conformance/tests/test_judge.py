@@ -9,7 +9,7 @@ from ptxconform.model.answers import Answers, Certainty, any_nan, or_manual, uns
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import Verdict
 from ptxconform.model.table import Field, Layout
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 from ptxconform.targets.base import CrashError, FaultError
 from tiny_packs import vector
 

@@ -13,8 +13,8 @@ from ptxconform import oracle
 from ptxconform.model.architecture import SM_86
 from ptxconform.model.matrix import ELEMENT_BITS, WARP, parse
 from ptxconform.model.table import Table
+from ptxconform.oracle.families.matrix import dots
 from ptxconform.oracle.generations import GENERATIONS
-from ptxconform.oracle.matrix import dots
 from ptxconform.probes import probes_of
 
 SAMPLE_OR_ALL = [pytest.param(1, id="sample"), pytest.param(None, id="all", marks=pytest.mark.slow)]

@@ -12,11 +12,11 @@ from ptxconform.model.answers import Certainty
 from ptxconform.model.architecture import SM_86, SM_90
 from ptxconform.model.matrix import fragment, parse
 from ptxconform.model.probe import Observation
-from ptxconform.oracle.floats import F16, F32, FORMATS
+from ptxconform.oracle.families.matrix import dots, sums
 from ptxconform.oracle.generations import GENERATIONS
-from ptxconform.oracle.matrix import dots, sums
+from ptxconform.oracle.tools.floats import F16, F32, FORMATS
 from ptxconform.probes import probes_of
-from ptxconform.probes.matrix import operands
+from ptxconform.probes.families.matrix import operands
 
 F16_F32 = "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
 F16_F16 = "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16"

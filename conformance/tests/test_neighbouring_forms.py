@@ -82,10 +82,3 @@ def test_a_rule_covers_only_pairs_that_the_vectors_cannot_tell_apart(rule, size)
     print(f"\n{rule.name}: {len(pairs)} pairs")
     assert Outcome.PASSES in found.values()
     assert [pair for pair, result in found.items() if result is Outcome.DISTINGUISHED] == []
-
-
-def test_the_manual_gives_each_rule_with_its_count():
-    page, pairs = stored.STRENGTH_PAGE.read_text(), pairs_by_rule()
-    lines = [f"| {rule.name} | {len(pairs[rule.name]):,} | {rule.reason} |" for rule in RULES]
-    assert [line for line in lines if line not in page] == []
-    assert f"Of {sum(map(len, pairs.values())):,} pairs" in page

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from ptxconform import census
-from ptxconform.oracle import reals
-from ptxconform.oracle.floats import BF16, F16, F32, F64, FORMATS, TF32
-from ptxconform.oracle.scalar import Integer
+from ptxconform.oracle.tools import reals
+from ptxconform.oracle.tools.floats import BF16, F16, F32, F64, FORMATS, TF32
+from ptxconform.oracle.tools.scalar import Integer
 from ptxconform.probes import probes_of
-from ptxconform.probes.kernel import seeded
+from ptxconform.probes.tools.kernel import seeded
 from scalar_answers import answers_of, bits_of
 
 MODES = {

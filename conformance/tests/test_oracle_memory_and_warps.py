@@ -11,7 +11,7 @@ import pytest
 from ptxconform import oracle, probes
 from ptxconform.model.answers import COMPILER_FAULT, MANUAL, Certainty, Loose
 from ptxconform.model.architecture import SM_86, SM_90
-from ptxconform.oracle import atomic, memory, sreg, sync, warp
+from ptxconform.oracle.families import atomic, memory, sreg, sync, warp
 
 
 @pytest.fixture(scope="module")

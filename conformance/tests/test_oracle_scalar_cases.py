@@ -9,7 +9,7 @@ import pytest
 
 from ptxconform import census
 from ptxconform.model.answers import Loose
-from ptxconform.probes import elementwise, scalar
+from ptxconform.probes.tools import elementwise, scalar
 from scalar_answers import allows, answers_of, bits_of
 
 FAMILIES = ("integer", "extended", "float", "half", "compare", "logic", "move", "convert")

@@ -16,9 +16,9 @@ import pytest
 import stand_in
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import unsettled
+from ptxconform.model.vector import Kind
 from ptxconform.packs import sources, writer
 from ptxconform.packs.reader import Pack
-from ptxconform.packs.vector import Kind
 from ptxconform.recording import recorder, sfu, summary
 from ptxconform.recording.journal import Journal
 from ptxconform.recording.naming import default_place
@@ -292,7 +292,7 @@ def test_only_a_cuda_target_can_be_recorded(tmp_path, capsys):
 def test_recording_needs_only_four_packages():
     program = """if True:
         import sys
-        sys.modules.update(dict.fromkeys("jinja2 hypothesis pytest llvmlite gmpy2 ml_dtypes ptxemu".split()))
+        sys.modules.update(dict.fromkeys("jinja2 msgspec hypothesis pytest llvmlite gmpy2 ml_dtypes ptxemu".split()))
         from ptxconform import cli
         from ptxconform import oracle
         from ptxconform import probes

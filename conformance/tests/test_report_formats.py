@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from made_up_results import HOSTILE, hostile_results, results, saved
-from ptxconform.packs.vector import Heading
+from ptxconform.model.vector import Heading
 from tiny_packs import command
 
 BEFORE = {"not.b16": "exact", "not.b32": "wrong", "not.b64": "wrong", "clz.b32": "wrong", "clz.b64": "exact"}

@@ -9,8 +9,9 @@ from ptxconform import census, oracle
 from ptxconform.errors import SuiteError
 from ptxconform.model.answers import Certainty
 from ptxconform.model.table import Table
-from ptxconform.oracle.floats import F16, F32, F64
-from ptxconform.probes import elementwise, probes_of
+from ptxconform.oracle.tools.floats import F16, F32, F64
+from ptxconform.probes import probes_of
+from ptxconform.probes.tools import elementwise
 from scalar_answers import allows, answers_of, bits_of, evaluate
 
 MUST_BE_PROBED = [

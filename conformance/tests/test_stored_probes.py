@@ -6,13 +6,13 @@ from collections import defaultdict
 from functools import cache, lru_cache
 from itertools import combinations
 
+import ptxas
 import stored
 from ptxconform import census, oracle
-from ptxconform.census import ptxas
 from ptxconform.model import answers
 from ptxconform.model.answers import Certainty
 from ptxconform.packs import records
-from ptxconform.packs.compute import vectors_of
+from ptxconform.packtools.compute import vectors_of
 
 KERNEL = ".visible .entry k("
 KERNELS_A_MODULE = 200
@@ -87,7 +87,7 @@ def test_the_pack_is_within_15_megabytes():
 
 
 def test_every_row_has_a_probe_of_its_shape():
-    wrapper, texts, lacking = census.wrap()[0], survey()[0], []
+    wrapper, texts, lacking = ptxas.wrap()[0], survey()[0], []
     for form, rows in census.forms().items():
         probed = {shape(statement, ptx) for statement, ptx in texts[form] if statement in ptx}
         probed |= {

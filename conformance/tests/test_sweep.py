@@ -8,13 +8,13 @@ import time
 import numpy as np
 import pytest
 
+import ptxas
 import ptxemu.cache
 import stand_in
 from ptxconform import census, oracle
-from ptxconform.census import ptxas
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.writer import write_pack
-from ptxconform.probes import registers
+from ptxconform.probes.tools import registers
 from ptxconform.sweep import recorded
 from ptxconform.sweep.kernel import sweep_of, total
 from ptxconform.targets.emulator import Emulator

@@ -9,9 +9,10 @@ import pytest
 
 from ptxconform import census, oracle
 from ptxconform.model.answers import Certainty, Loose
-from ptxconform.oracle.video import scalar, simd
-from ptxconform.oracle.video.syntax import parse
-from ptxconform.probes import elementwise, probes_of
+from ptxconform.oracle.families.video import scalar, simd
+from ptxconform.oracle.families.video.syntax import parse
+from ptxconform.probes import probes_of
+from ptxconform.probes.tools import elementwise
 
 
 def answer(statement, a, b, c=0):

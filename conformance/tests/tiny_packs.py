@@ -8,8 +8,8 @@ from ptxconform.cli import main
 from ptxconform.model.answers import Answers
 from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field, Layout, Table
-from ptxconform.packs.vector import Kind, Provenance, Vector
-from ptxconform.probes.kernel import find_row, module
+from ptxconform.model.vector import Kind, Provenance, Vector
+from ptxconform.probes.tools.kernel import find_row, module
 
 COMPUTED = Provenance(Kind.COMPUTED)
 EMULATED = Provenance(Kind.EMULATED, device="Emulated", compute_capability="8.6")

@@ -5,8 +5,8 @@ import struct
 import numpy as np
 import pytest
 
+import ptxas
 import ptxemu
-from ptxconform.census import ptxas
 
 HEADER = ".version 8.5\n.target sm_86\n.address_size 64"
 

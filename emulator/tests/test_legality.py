@@ -2,6 +2,7 @@
 
 import pytest
 
+import ptxas
 import ptxemu
 from ptxconform import census
 
@@ -12,7 +13,7 @@ TARGETS = [20, 30, 32, 35, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86]
 
 def refusal(*examples, version="9.0", target=86):
     """The error, with its line counted from the first example's."""
-    ptx, line = census.wrap(*examples)
+    ptx, line = ptxas.wrap(*examples)
     try:
         ptxemu.load(ptx.replace(".version 9.0", f".version {version}").replace("sm_86", f"sm_{target}"))
     except ptxemu.Refused as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ptxas
 import ptxemu
 from cuda_compilers import ptx_of
 from ptxconform import census
@@ -106,5 +107,5 @@ def test_every_opcode_with_odd_operands(rounds):
     for row in census.rows():
         by_opcode.setdefault(row.opcode, []).append(row.example)
     groups = list(by_opcode.values())
-    modules = (census.wrap(with_odd_operand(rng.choice(rng.choice(groups)), rng))[0] for _ in range(rounds))
+    modules = (ptxas.wrap(with_odd_operand(rng.choice(rng.choice(groups)), rng))[0] for _ in range(rounds))
     assert {outcome(ptx, rng) for ptx in modules} == {"Refused", "Fault", "ran"}

@@ -56,12 +56,6 @@ def near_misses() -> tuple[NearMiss, ...]:
     return tuple(NearMiss(*cells) for cells in _read("rejected.tsv"))
 
 
-def wrap(*examples: str) -> tuple[str, int]:
-    """A module that declares what the examples use and holds one a line, and the first one's line."""
-    before, after = (FOLDER / "wrapper.ptx").read_text().split("//@@INSTRUCTION@@")
-    return before + "\n".join(examples) + after, before.count("\n") + 1
-
-
 def _read(name: str) -> list[list[str]]:
     with (FOLDER / name).open(newline="") as file:
         return list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]

@@ -22,7 +22,7 @@ def command(
       ptxconform compute --out vectors/computed
       ptxconform compute --family half --out half.zip
     """
-    from ptxconform.packs.compute import write_computed
+    from ptxconform.packtools.compute import write_computed
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.report.text import counted
     from ptxconform.running.runner import cores

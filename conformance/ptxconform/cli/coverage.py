@@ -3,13 +3,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ptxconform.cli.running import Request, report_on, run, saved, with_request
+from ptxconform.cli import options
+from ptxconform.cli.running import Request, report_on, run, saved
 
 if TYPE_CHECKING:
     from ptxconform.report.model import Report
 
 
-@with_request
+@options.spread
 def command(
     request: Request,
     results: Annotated[

@@ -27,8 +27,8 @@ def command(
       ptxconform diff vectors/computed rtx3090.zip
       ptxconform diff old new --family half
     """
-    from ptxconform.evidence.diff import Change, diff
     from ptxconform.packs.reader import Pack
+    from ptxconform.packtools.diff import Change, diff
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.report.text import counted, example_lines
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ptxconform import DEFAULT_TIMEOUT, files
+from ptxconform import files
 from ptxconform.cli import options
 from ptxconform.errors import SuiteError
 
@@ -16,12 +16,9 @@ if TYPE_CHECKING:
 _FORMS_NAMED = 6
 
 
+@options.spread
 def command(
-    patterns: options.Patterns = None,
-    family: options.Families = None,
-    type: options.Types = None,
-    target: options.Target = "emulator",
-    against: options.Against = None,
+    request: options.Comparing,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Default: a new one, which is printed.")
     ] = None,
@@ -33,9 +30,6 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where differences are saved.")] = Path(
         "fuzz-failures"
     ),
-    retarget: options.Retarget = None,
-    arch: options.Arch = None,
-    timeout: options.Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """Compare two targets on fresh operands and short random programs.
 
@@ -56,13 +50,12 @@ def command(
     from ptxconform.fuzz.shapes import shapes_of
     from ptxconform.report.terminal import say
     from ptxconform.running.pair import Pair
-    from ptxconform.running.runner import Settings
     from ptxconform.running.selection import census_headings
 
     if not seconds > 0:
         raise SuiteError("the time budget must be above zero")
-    settings = Settings(target, against, retarget=retarget, timeout=timeout, arch=arch)
-    forms = [heading.form for heading in options.selection(patterns, family, type).choose(census_headings())]
+    settings = request.settings()
+    forms = [heading.form for heading in request.selection.choose(census_headings())]
     if not (shapes := shapes_of(forms)):
         raise SuiteError(f"only a function of its operands can be fuzzed; try `ptxconform run {forms[0]}`")
     if older := settings.retarget_architecture:
@@ -89,7 +82,9 @@ def command(
         status.start()
 
     with Pair(settings) as pair:
-        say(f"Fuzzing {target} against {against or 'the oracle'}, with --seed {chosen_seed}\n")
+        say(
+            f"Fuzzing {request.target} against {request.against or 'the oracle'}, with --seed {chosen_seed}\n"
+        )
         with Console(stderr=True).status("Fuzzing") as status:
             tally = Search(pair, shapes, chosen_seed, report).run(
                 Budget(seconds, programs, max_failures),

@@ -1,11 +1,17 @@
 """The arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from ptxconform import DEFAULT_TIMEOUT
+
 if TYPE_CHECKING:
+    from ptxconform.running.runner import Settings
     from ptxconform.running.selection import Selection
 
 Patterns = Annotated[
@@ -67,3 +73,41 @@ def selection(patterns: Patterns, families: Families, types: Types) -> "Selectio
     from ptxconform.running.selection import Selection
 
     return Selection(tuple(patterns or ()), tuple(families or ()), tuple(types or ()))
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """The options of every command that holds a target against answers."""
+
+    patterns: Patterns = None
+    family: Families = None
+    type: Types = None
+    target: Target = "emulator"
+    against: Against = None
+    retarget: Retarget = None
+    arch: Arch = None
+    timeout: Timeout = DEFAULT_TIMEOUT
+
+    @property
+    def selection(self) -> "Selection":
+        return selection(self.patterns, self.family, self.type)
+
+    def settings(self, **more: Any) -> "Settings":
+        from ptxconform.running.runner import Settings
+
+        return Settings(
+            self.target, self.against, retarget=self.retarget, arch=self.arch, timeout=self.timeout, **more
+        )
+
+
+def spread(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns a command's first parameter, a dataclass, into an option for each of its fields."""
+    first, *own = inspect.signature(function).parameters.values()
+    shared = inspect.signature(first.annotation).parameters
+
+    def command(**given: Any) -> None:
+        function(first.annotation(**{name: given.pop(name) for name in shared}), **given)
+
+    command.__doc__ = function.__doc__
+    vars(command)["__signature__"] = inspect.Signature([*shared.values(), *own])
+    return command

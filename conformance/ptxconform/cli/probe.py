@@ -27,8 +27,8 @@ def command(
       ptxconform probe 'cvt.*' --type bf16 --out probes
     """
     from ptxconform.evidence.goldens import Goldens
-    from ptxconform.packs.export import export, file_stem
     from ptxconform.packs.sources import open_sources
+    from ptxconform.packtools.export import export, file_stem
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.report.text import counted, printable
 

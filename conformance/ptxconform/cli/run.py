@@ -2,13 +2,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ptxconform.cli.running import Request, report_on, run, with_request
+from ptxconform.cli import options
+from ptxconform.cli.running import Request, report_on, run
 
 if TYPE_CHECKING:
     from ptxconform.report.model import Report
 
 
-@with_request
+@options.spread
 def command(
     request: Request,
     max_failures: Annotated[

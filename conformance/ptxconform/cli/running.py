@@ -1,6 +1,5 @@
 """What `run` and `coverage` have in common: their options, the run, and the files that they write."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -9,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from ptxconform import DEFAULT_TIMEOUT, files
+from ptxconform import files
 from ptxconform.cli import options
 from ptxconform.errors import SuiteError
 
 if TYPE_CHECKING:
     from ptxconform.model.results import Results
-    from ptxconform.packs.vector import Heading
+    from ptxconform.model.vector import Heading
     from ptxconform.report.model import Report
     from ptxconform.running.selection import Selection
 
@@ -27,23 +26,15 @@ def _file(help: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Request:
-    patterns: options.Patterns = None
-    family: options.Families = None
-    type: options.Types = None
+class Request(options.Comparing):
     used_by: Annotated[
         list[Path] | None, Option(metavar="FILE.ptx...", help="Only the forms in these files or folders.")
     ] = None
     rerun_failed: Annotated[Path | None, _file("Only the forms that failed in these results.")] = None
     shard: Annotated[str | None, Option(metavar="I/N", help="Only the I-th of N equal shares: 2/4.")] = None
-    target: options.Target = "emulator"
-    against: options.Against = None
     vectors: options.Vectors = None
     strict: options.Strict = False
-    retarget: options.Retarget = None
-    arch: options.Arch = None
     require_evidence: options.RequireEvidence = None
-    timeout: options.Timeout = DEFAULT_TIMEOUT
     jobs: options.Jobs = None
     baseline: Annotated[Path | None, _file("Known failures. Only a new or a worse one fails the run.")] = None
     update_baseline: Annotated[
@@ -76,20 +67,6 @@ class Request:
         return {format: path for format in formats if (path := getattr(self, format))}
 
 
-def with_request(function: Callable[..., None]) -> Callable[..., None]:
-    """Turns a command's first parameter into the options of a Request."""
-    shared = inspect.signature(Request).parameters
-    _, *own = inspect.signature(function).parameters.values()
-
-    def command(**given: Any) -> None:
-        request = Request(**{name: given.pop(name) for name in shared})
-        function(request, **given)
-
-    command.__doc__ = function.__doc__
-    vars(command)["__signature__"] = inspect.Signature([*shared.values(), *own])
-    return command
-
-
 def report_on(
     request: Request,
     obtain: Callable[[], "Results"],
@@ -97,17 +74,17 @@ def report_on(
     read: Sequence[Path] = (),
 ) -> None:
     """Every file is checked before the long work starts, and the results are the first to be written."""
-    from ptxconform.model.results import Results
     from ptxconform.report import formats
     from ptxconform.report.model import Report
     from ptxconform.running.baseline import Baseline
+    from ptxconform.running.saved import load_results
 
     if request.update_baseline and not request.baseline:
         raise SuiteError("--update-baseline needs --baseline FILE")
     baseline = (
         Baseline.load(request.baseline, may_be_absent=request.update_baseline) if request.baseline else None
     )
-    earlier = Results.load(request.since) if request.since else None
+    earlier = load_results(request.since) if request.since else None
     _check_outputs(request, read)
     results = obtain()
     report = Report(
@@ -127,14 +104,15 @@ def report_on(
 
 def run(request: Request, *, census_only: bool) -> "Results":
     from ptxconform.report.terminal import with_progress
-    from ptxconform.running.runner import Runner, Settings, cores
+    from ptxconform.running.runner import Runner, cores
     from ptxconform.running.selection import census_headings
     from ptxconform.running.shards import Shard
 
     shard = Shard.parse(request.shard) if request.shard is not None else None
-    given = {name: getattr(request, name) for name in inspect.signature(Settings).parameters}
-    given["vectors"] = tuple(request.vectors or ())
-    runner = Runner(Settings(**given))
+    vectors = tuple(request.vectors or ())
+    runner = Runner(
+        request.settings(vectors=vectors, strict=request.strict, require_evidence=request.require_evidence)
+    )
     known, selection = runner.goldens.headings, request.selection
     if census_only:
         chosen = selection.choose(census_headings())
@@ -158,7 +136,7 @@ def run(request: Request, *, census_only: bool) -> "Results":
 
 def saved(request: Request, paths: list[Path]) -> "Results":
     """Earlier results, narrowed to the request's selection."""
-    from ptxconform.packs.vector import Heading
+    from ptxconform.model.vector import Heading
     from ptxconform.running.shards import merged
 
     for name in ("target", "against", "vectors", "strict", "retarget", "arch", "timeout", "shard"):
@@ -190,7 +168,7 @@ def _filters(request: Request) -> dict[str, Any]:
 
 
 def _narrowed(request: Request, chosen: "list[Heading]") -> "tuple[list[Heading], list[str]]":
-    from ptxconform.model.results import Results
+    from ptxconform.running.saved import load_results
     from ptxconform.running.used import used_by
 
     notes = []
@@ -200,7 +178,7 @@ def _narrowed(request: Request, chosen: "list[Heading]") -> "tuple[list[Heading]
         if not chosen:
             raise SuiteError("those PTX files hold none of the selected forms")
     if request.rerun_failed:
-        earlier = Results.load(request.rerun_failed)
+        earlier = load_results(request.rerun_failed)
         # A file never chooses what is executed, and the default target would pass in place of the user's.
         if request.target == Request.target != earlier.settings.get("target"):
             raise SuiteError(

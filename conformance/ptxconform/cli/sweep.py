@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ptxconform import DEFAULT_TIMEOUT, files
+from ptxconform import files
 from ptxconform.cli import options
 from ptxconform.cli.running import STANDARD_OUTPUT
 from ptxconform.errors import SuiteError
@@ -13,12 +13,9 @@ from ptxconform.errors import SuiteError
 _SECONDS_BETWEEN_LINES = 10
 
 
+@options.spread
 def command(
-    patterns: options.Patterns = None,
-    family: options.Families = None,
-    type: options.Types = None,
-    target: options.Target = "emulator",
-    against: options.Against = None,
+    request: options.Comparing,
     vectors: options.Vectors = None,
     inputs: Annotated[
         str | None, typer.Option("--range", metavar="FIRST:END", help="Only the inputs with these numbers.")
@@ -32,9 +29,6 @@ def command(
     ] = 1 << 14,
     restart: Annotated[bool, typer.Option("--restart", help="Forget an interrupted sweep.")] = False,
     strict: options.Strict = False,
-    retarget: options.Retarget = None,
-    arch: options.Arch = None,
-    timeout: options.Timeout = DEFAULT_TIMEOUT,
     jobs: options.Jobs = None,
     json: options.Json = None,
 ) -> None:
@@ -53,15 +47,15 @@ def command(
     from ptxconform.report import terminal
     from ptxconform.report.model import Report
     from ptxconform.report.text import counted
-    from ptxconform.running.runner import Settings, cores
+    from ptxconform.running.runner import cores
     from ptxconform.running.selection import census_headings
     from ptxconform.sweep.plan import Scope, parse_range, plans
     from ptxconform.sweep.sweeper import Sweeper
 
-    selection = options.selection(patterns, family, type)
+    selection = request.selection
     if not selection:
         raise SuiteError("name the forms to sweep; '*' is all of them")
-    settings = Settings(target, against, tuple(vectors or ()), strict, retarget, timeout=timeout, arch=arch)
+    settings = request.settings(vectors=tuple(vectors or ()), strict=strict)
     scope = Scope(None if inputs is None else parse_range(inputs), samples, seed, examine)
     planned = plans([heading.form for heading in selection.choose(census_headings())], settings, scope)
     if json not in (None, STANDARD_OUTPUT):

@@ -9,7 +9,7 @@ from ptxconform.model.agreement import Agreement
 from ptxconform.model.answers import COMPILER_FAULT, Answers, Certainty, Flags
 from ptxconform.model.architecture import MODELLED, Architecture
 from ptxconform.model.probe import Observation
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 
 
 class Check(NamedTuple):

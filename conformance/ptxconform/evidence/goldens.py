@@ -12,8 +12,8 @@ from ptxconform.model.agreement import Agreement
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.model.architecture import MODELLED, SM_86, Architecture
 from ptxconform.model.probe import Observation
+from ptxconform.model.vector import Heading, Kind, Source, Vector
 from ptxconform.packs.sources import bundled_computed
-from ptxconform.packs.vector import Heading, Kind, Source, Vector
 
 _OPEN_TO_A_CARD = {Certainty.MEASURED, Certainty.UNKNOWN, Certainty.UNSETTLED}
 

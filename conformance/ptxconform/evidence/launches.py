@@ -1,15 +1,13 @@
 """A recording is what a card returned for one launch. It belongs to whichever probe makes that launch."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from ptxconform.model.answers import Answers
 from ptxconform.model.probe import Probe
+from ptxconform.model.ptx_text import tokens
 from ptxconform.model.table import Layout, Table
-from ptxconform.packs.vector import Vector
-
-_COMMENT_OR_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[\w$%.]+|\S)', re.DOTALL)
+from ptxconform.model.vector import Vector
 
 
 def same_launch(first: Probe, second: Probe) -> bool:
@@ -17,7 +15,7 @@ def same_launch(first: Probe, second: Probe) -> bool:
     return (
         replace(first.launch(b""), ptx="") == replace(second.launch(b""), ptx="")
         and _shape(first.outputs) == _shape(second.outputs)
-        and (first.ptx == second.ptx or _tokens(first.ptx) == _tokens(second.ptx))
+        and (first.ptx == second.ptx or tokens(first.ptx) == tokens(second.ptx))
     )
 
 
@@ -28,10 +26,6 @@ def answer_to(vector: Vector, candidates: Iterable[Vector]) -> Vector | None:
         if same_size and same_launch(vector.probe, candidate.probe):
             return _in_layout(candidate, vector.probe.outputs)
     return None
-
-
-def _tokens(ptx: str) -> list[str]:
-    return [token for token in _COMMENT_OR_TOKEN.findall(ptx) if token]
 
 
 def _shape(layout: Layout) -> object:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from ptxconform.fuzz.program import Control, Flow, Operand, Program, Step
 from ptxconform.fuzz.shapes import Shape, link
 from ptxconform.model.table import Field
-from ptxconform.probes import registers
+from ptxconform.probes.tools import registers
 
 ROWS = 64
 """Two warps."""

@@ -11,8 +11,8 @@ from typing import Self
 from ptxconform.fuzz.shapes import Shape
 from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field, Layout, Table
-from ptxconform.probes import elementwise, registers
-from ptxconform.probes.kernel import find_row, module
+from ptxconform.probes.tools import elementwise, registers
+from ptxconform.probes.tools.kernel import find_row, module
 
 Operand = str | int
 """A register's name, or the bits of a constant."""

@@ -10,7 +10,7 @@ from ptxconform import files
 from ptxconform.fuzz.trial import Trial
 from ptxconform.model.architecture import MODELLED
 from ptxconform.model.table import Table
-from ptxconform.packs.export import file_stem
+from ptxconform.packtools.export import file_stem
 from ptxconform.running.evaluate import result_lines
 from ptxconform.running.pair import Pair
 

@@ -19,7 +19,7 @@ from ptxconform.fuzz.shapes import Shape, shapes_of
 from ptxconform.fuzz.shrinking import shrink
 from ptxconform.fuzz.trial import DIFFERENCES, Trial, attempt
 from ptxconform.model.results import Verdict
-from ptxconform.probes.kernel import seeded
+from ptxconform.probes.tools.kernel import seeded
 from ptxconform.running.pair import Pair
 
 SHRINKING_SECONDS = 60

@@ -7,8 +7,8 @@ from functools import cache, cached_property
 
 from ptxconform import census
 from ptxconform.model.table import Field
-from ptxconform.probes import elementwise, registers
-from ptxconform.probes.elementwise import Signature
+from ptxconform.probes.tools import elementwise, registers
+from ptxconform.probes.tools.elementwise import Signature
 
 CARRY_IN, CARRY_OUT = "carry", "carry_out"
 """The oracle sees the carry flag as fields with these names."""

@@ -12,7 +12,7 @@ from ptxconform.fuzz.building import LETTERS
 from ptxconform.fuzz.program import Program, Step
 from ptxconform.fuzz.tracing import Trace
 from ptxconform.fuzz.trial import Trial
-from ptxconform.probes import registers
+from ptxconform.probes.tools import registers
 
 Attempt = Callable[[Program], Trial | None]
 

@@ -9,7 +9,7 @@ from ptxconform.fuzz.shapes import CARRY_IN, CARRY_OUT
 from ptxconform.model import values
 from ptxconform.model.answers import Answers, Leeway
 from ptxconform.model.table import Field, Table
-from ptxconform.probes import registers
+from ptxconform.probes.tools import registers
 
 Flags = NDArray[np.bool_]
 

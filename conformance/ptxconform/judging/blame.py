@@ -7,8 +7,9 @@ from dataclasses import replace
 from ptxconform.judging import canaries
 from ptxconform.judging.symptoms import ONLY_WHERE
 from ptxconform.model.probe import Dimensions, Observation, Probe
+from ptxconform.model.ptx_text import mnemonics, without_comments
 from ptxconform.model.results import Finding, Verdict
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 
 _KERNEL_START = re.compile(r"\.entry\b[^{]*\{")
 _DEATHS = (Verdict.UNSUPPORTED, Verdict.CRASHED)
@@ -25,7 +26,7 @@ class Blame:
 
     def control(self, vector: Vector) -> Finding:
         """Thousands of probes share a few controls, so each is tried once."""
-        key = canaries.without_comments(vector.probe.ptx), vector.probe.grid
+        key = without_comments(vector.probe.ptx), vector.probe.grid
         if key not in self._controls:
             self._controls[key] = self._attempt(vector)
         return self._controls[key]
@@ -35,7 +36,7 @@ class Blame:
         probe = vector.probe
 
         def blocked(message: str, culprit: str = "") -> Finding:
-            return Finding(probe.name, Verdict.BLOCKED, True, message, blocked_by=culprit)
+            return Finding(probe.name, Verdict.BLOCKED, failed=True, message=message, blocked_by=culprit)
 
         for canary in canaries.relied_on(probe):
             if (control := self.control(canary)).verdict is finding.verdict:
@@ -44,7 +45,7 @@ class Blame:
         bare = _without_its_instruction(probe) if finding.verdict in _DEATHS else None
         frame = self.control(replace(vector, probe=bare)) if bare else None
         frame_fails = frame is not None and frame.verdict is finding.verdict
-        supports = canaries.mnemonics(probe.ptx) - canaries.frame() - {probe.form}
+        supports = mnemonics(probe.ptx) - canaries.frame() - {probe.form}
         for support in sorted(supports, key=lambda form: (form.count("."), form)):
             own = self._own_findings(support, probe)
             broken = [each for each in own if _is_outright(each, finding)]
@@ -64,8 +65,7 @@ class Blame:
             vectors = self._vectors_of(support)
             plain = [vector for vector in vectors if vector.probe.name == support]
             self._supports[support] = [
-                (canaries.mnemonics(vector.probe.ptx) - {"ret"}, self._attempt(vector))
-                for vector in plain or vectors
+                (mnemonics(vector.probe.ptx) - {"ret"}, self._attempt(vector)) for vector in plain or vectors
             ]
         # A probe that relies on the form in its turn cannot tell which of the two is at fault.
         return [each for used, each in self._supports[support] if probe.form not in used]
@@ -88,7 +88,7 @@ def _gist(finding: Finding) -> str:
 def _without_its_instruction(probe: Probe) -> Probe | None:
     """Such a kernel may rightly fault or hang, so it is only loaded: it starts with a return."""
     frame = probe.ptx.replace(probe.instruction, "")
-    if frame == probe.ptx or probe.form in canaries.mnemonics(frame):
+    if frame == probe.ptx or probe.form in mnemonics(frame):
         return None
     return replace(
         probe, ptx=_KERNEL_START.sub(r"\g<0> ret;", frame, count=1), observation=Observation.VALUES

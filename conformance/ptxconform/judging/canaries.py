@@ -6,12 +6,11 @@ from functools import cache
 
 from ptxconform.model.answers import Answers
 from ptxconform.model.probe import Probe
+from ptxconform.model.ptx_text import mnemonics
 from ptxconform.model.table import Field, Layout, Table
-from ptxconform.packs.vector import Vector
-from ptxconform.probes.kernel import find_row, module, seeded
+from ptxconform.model.vector import Vector
+from ptxconform.probes.tools.kernel import find_row, module, seeded
 
-_MNEMONIC = re.compile(r"(?:^|[;{}]|:\s)\s*(?:@!?\S+\s+)?([a-z][\w.]*(?:::[\w.]+)*)(?=[\s;{])", re.MULTILINE)
-_COMMENT = re.compile(r"//.*")
 _ROWS, _BLOCK = 64, 32
 _MANY_ROWS, _WIDE_BLOCK = 65 * 256, 256
 # Each does without the other, so that the one at fault is known.
@@ -19,14 +18,6 @@ _PREDICATE_MOVES = {
     "setp.ne.b32": ["setp.ne.b32 %p, %v, 0;", "mov.u32 %v, 0;", "@%p mov.u32 %v, 1;"],
     "selp.b32": ["setp.eq.u32 %p, %v, 1;", "selp.b32 %v, 1, 0, %p;"],
 }
-
-
-def without_comments(ptx: str) -> str:
-    return _COMMENT.sub("", ptx)
-
-
-def mnemonics(ptx: str) -> set[str]:
-    return set(_MNEMONIC.findall(without_comments(ptx)))
 
 
 @cache

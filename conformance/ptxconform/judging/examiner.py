@@ -13,15 +13,15 @@ from ptxconform.evidence.goldens import Golden
 from ptxconform.judging import canaries
 from ptxconform.judging.blame import Blame
 from ptxconform.judging.judge import buffers, judge
-from ptxconform.judging.retarget import lack, retargeted
 from ptxconform.model import mnemonic
 from ptxconform.model.answers import Answers, Certainty, Leeway
 from ptxconform.model.architecture import Architecture
 from ptxconform.model.probe import Launch, Observation, Probe
 from ptxconform.model.results import Finding, FormResult, Verdict
 from ptxconform.model.table import Table
-from ptxconform.packs.vector import Heading, Vector
+from ptxconform.model.vector import Heading, Vector
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, Target, UnsupportedError
+from ptxconform.targets.retarget import lack, retargeted
 
 _VERDICTS = {
     UnsupportedError: Verdict.UNSUPPORTED,
@@ -86,23 +86,23 @@ class Examiner:
                 if leeway.terms.certainty is Certainty.UNSETTLED:
                     unsettled[leeway.terms.reason] += int(np.count_nonzero(leeway.where))
         return FormResult(
-            heading.form,
-            heading.family,
-            heading.opcode,
-            worst.verdict,
-            worst.failed,
-            self._live_evidence or golden.evidence,
-            golden.recorded_on,
-            _observation([vector.probe for vector in golden.vectors]),
-            len(findings),
-            dict(unsettled),
-            worst.message,
-            [finding for finding in findings if finding.verdict is not Verdict.EXACT],
-            golden.conflicts,
-            shlex.join(["ptxconform", "run", heading.form, *self._arguments]),
-            golden.agreement,
-            golden.contradictions,
-            golden.stale,
+            form=heading.form,
+            family=heading.family,
+            opcode=heading.opcode,
+            verdict=worst.verdict,
+            failed=worst.failed,
+            evidence=self._live_evidence or golden.evidence,
+            recorded_on=golden.recorded_on,
+            observation=_observation([vector.probe for vector in golden.vectors]),
+            probes=len(findings),
+            unsettled=dict(unsettled),
+            message=worst.message,
+            findings=[finding for finding in findings if finding.verdict is not Verdict.EXACT],
+            conflicts=golden.conflicts,
+            reproduce=shlex.join(["ptxconform", "run", heading.form, *self._arguments]),
+            agreement=golden.agreement,
+            contradictions=golden.contradictions,
+            stale=golden.stale,
         )
 
     def findings(self, vectors: list[Vector]) -> list[Finding]:
@@ -151,7 +151,9 @@ class Examiner:
             verdict = _VERDICTS.get(type(error), Verdict.CRASHED)
             if verdict is Verdict.UNSUPPORTED and vector.probe.observation is Observation.UNLOADABLE:
                 return Finding(vector.probe.name, Verdict.NOT_TESTABLE, message=f"{UNLOADABLE}: {error}")
-            return Finding(vector.probe.name, verdict, verdict is not Verdict.NOT_TESTABLE, str(error))
+            return Finding(
+                vector.probe.name, verdict, failed=verdict is not Verdict.NOT_TESTABLE, message=str(error)
+            )
 
     def _run(self, launch: Launch) -> bytes:
         return self._target.run(

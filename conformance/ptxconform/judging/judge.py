@@ -13,7 +13,7 @@ from ptxconform.model.answers import Answers, Certainty, Flags
 from ptxconform.model.probe import Launch, Observation
 from ptxconform.model.results import Example, Finding, Value, Verdict
 from ptxconform.model.table import Field, Layout, Table
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 from ptxconform.targets.base import FaultError
 
 Run = Callable[[Launch], bytes]
@@ -35,12 +35,16 @@ def judge(vector: Vector, run: Run, strict: bool = False) -> Finding:
             run(probe.launch(before))
         except FaultError:
             return Finding(probe.name, Verdict.EXACT)
-        return Finding(probe.name, Verdict.WRONG, True, "the launch must fail, and it succeeded")
+        return Finding(
+            probe.name, Verdict.WRONG, failed=True, message="the launch must fail, and it succeeded"
+        )
     after = run(probe.launch(before))
     if after == wanted:
         return Finding(probe.name, Verdict.EXACT, rows=expected.rows)
     if len(after) != len(before):
-        return Finding(probe.name, Verdict.WRONG, True, "the target changed the size of the output buffer")
+        return Finding(
+            probe.name, Verdict.WRONG, failed=True, message="the target changed the size of the output buffer"
+        )
     actual = _rows(expected, after)
     unwritten = _unwritten(vector, before, after, run)
     grades = [

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ptxconform.model import values
 from ptxconform.model.table import Bits, Field, Table
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 
 Flags = NDArray[np.bool_]
 

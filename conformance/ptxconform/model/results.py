@@ -4,20 +4,16 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
 from typing import Any
 
-from ptxconform import __version__, files
-from ptxconform.decoding import decoder
-from ptxconform.errors import SuiteError
+from ptxconform import __version__
 from ptxconform.model.agreement import Agreement
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Observation
-from ptxconform.packs.vector import Heading
-from ptxconform.targets.base import Identity
+from ptxconform.model.vector import Heading
 
 FORMAT = "ptxconform-results"
 VERSION = 2
-MAX_BYTES = 512 << 20
 
 
 class Verdict(StrEnum):
@@ -163,16 +159,3 @@ class Results:
         }
         document = {"format": FORMAT, "version": VERSION, "summary": summary, **derived, **vars(self)}
         return json.dumps(document, default=vars) + "\n"
-
-    @staticmethod
-    def load(path: Path) -> "Results":
-        try:
-            body = json.loads(files.read(path, "results", MAX_BYTES))
-            if not isinstance(body, dict) or body.get("format") != FORMAT:
-                raise ValueError("it is of another format")
-            if body["version"] > VERSION:
-                raise SuiteError(f"{path} is in results format {body['version']}: upgrade ptxconform")
-            results: Results = decoder(Results)(body)
-        except (LookupError, TypeError, ValueError, RecursionError) as error:
-            raise SuiteError(f"{path} does not hold the results of a run: {error}") from None
-        return results

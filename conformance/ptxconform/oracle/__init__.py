@@ -6,17 +6,18 @@ It follows the PTX manual and measurements of cards, and shares no code with the
 from collections.abc import Callable, Mapping, Sequence
 
 from ptxconform.errors import SuiteError
-from ptxconform.families import Registry
 from ptxconform.model.answers import Answer, Answers
 from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.model.probe import Probe
 from ptxconform.oracle.generations import GENERATIONS, Generation
+from ptxconform.registry import Registry
 
+_FAMILIES = f"{__name__}.families"
 _Columns = Mapping[str, Sequence[Answer]]
 
-answers: Registry[Callable[[Probe], _Columns]] = Registry(__name__)
+answers: Registry[Callable[[Probe], _Columns]] = Registry(_FAMILIES)
 """Marks a function that gives, for each output field of a probe, its answers row after row."""
-answers_by_generation: Registry[Callable[[Probe, Generation], _Columns]] = Registry(__name__)
+answers_by_generation: Registry[Callable[[Probe, Generation], _Columns]] = Registry(_FAMILIES)
 """The same, for a family in which some answer depends on the generation of the card."""
 
 

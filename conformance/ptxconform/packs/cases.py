@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ptxconform import census
+from ptxconform import census, files
 from ptxconform.errors import SuiteError
-from ptxconform.judging.canaries import without_comments
 from ptxconform.model.answers import Answers, Certainty, Leeway, Terms
 from ptxconform.model.probe import Probe
+from ptxconform.model.ptx_text import without_comments
 from ptxconform.model.table import Field, Layout, Table
+from ptxconform.model.vector import Heading, Kind, Provenance, Vector
 from ptxconform.packs.records import dimensions, natural, text
-from ptxconform.packs.vector import Heading, Kind, Provenance, Vector
 
 SUFFIXES = (".jsonl", ".jsonl.gz")
 MAX_BYTES = 256 << 20
@@ -35,7 +35,7 @@ class Cases:
         self.checksum = hashlib.sha256(data).hexdigest()
         for number, line in enumerate(data.rstrip(b"\0").splitlines(), 1):
             try:
-                if source := line.decode("utf-8-sig").strip():
+                if source := files.text(line).strip():
                     self._add(json.loads(source, strict=False), f"{path}:{number}")
             except KeyError as error:
                 raise SuiteError(f"{path}, line {number}: the case has no {error}") from None

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from ptxconform.errors import SuiteError
+from ptxconform.model.vector import Kind, Provenance
 from ptxconform.packs.records import natural, text
-from ptxconform.packs.vector import Kind, Provenance
 
 MANIFEST = "manifest.json"
 FORMAT = "ptxconform-pack"

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from ptxconform.errors import SuiteError
+from ptxconform.model.vector import Heading, Vector
 from ptxconform.packs import records
 from ptxconform.packs.manifest import ATTACHMENT_PREFIX, INDEX, MANIFEST, MAX_MANIFEST_BYTES, Manifest
 from ptxconform.packs.records import Span, natural, text
-from ptxconform.packs.vector import Heading, Vector
 
 MAX_FORM_BYTES = 128 << 20
 _PARTS_KEPT = 12

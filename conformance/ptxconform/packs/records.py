@@ -13,7 +13,7 @@ from ptxconform.model.architecture import MODELLED
 from ptxconform.model.images import Image, Sampler
 from ptxconform.model.probe import Dimensions, Observation, Probe
 from ptxconform.model.table import Field, Layout, Table
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 
 Span = tuple[str, int, int]
 """The name of a part, an offset into its unpacked bytes, and a length."""

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import ptxconform
 from ptxconform.errors import SuiteError
+from ptxconform.model.vector import Kind, Source
 from ptxconform.packs import cases
 from ptxconform.packs.manifest import FILE_NAME, MANIFEST
 from ptxconform.packs.reader import Pack
-from ptxconform.packs.vector import Kind, Source
 
 VARIABLE = "PTXCONFORM_VECTORS"
 LOCAL_FOLDER = Path("vectors")

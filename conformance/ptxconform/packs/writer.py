@@ -15,6 +15,7 @@ from typing import Any
 
 from ptxconform.errors import SuiteError
 from ptxconform.files import why_unwritable
+from ptxconform.model.vector import Provenance, Vector
 from ptxconform.packs import records
 from ptxconform.packs.manifest import (
     ATTACHMENT_PREFIX,
@@ -27,7 +28,6 @@ from ptxconform.packs.manifest import (
 )
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.records import Span
-from ptxconform.packs.vector import Provenance, Vector
 
 _PART_BYTES = 8 << 20
 """Larger parts compress better; smaller ones make one form quicker to load."""

@@ -1,12 +1,12 @@
-"""The generator: for each form, small PTX modules and their inputs. One module serves each family."""
+"""The generator: for each form, small PTX modules and their inputs."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from ptxconform import census
-from ptxconform.families import Registry
 from ptxconform.model.probe import Probe
+from ptxconform.registry import Registry
 
-generates: Registry[Callable[[Sequence[census.Row]], Iterable[Probe]]] = Registry(__name__)
+generates: Registry[Callable[[Sequence[census.Row]], Iterable[Probe]]] = Registry(f"{__name__}.families")
 """Marks a function that takes the census rows of one form and gives at least one probe for each."""
 
 

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 from ptxconform.errors import SuiteError
 from ptxconform.judging.examiner import Examiner, require_canary
-from ptxconform.packs.vector import Kind, Provenance
+from ptxconform.model.vector import Kind, Provenance
 from ptxconform.targets.base import LaunchError
 from ptxconform.targets.cuda_driver import Device
 from ptxconform.targets.isolated import IsolatedTarget

@@ -12,8 +12,8 @@ from typing import Any, Self
 
 from ptxconform import files
 from ptxconform.errors import SuiteError
+from ptxconform.model.vector import Provenance, Vector
 from ptxconform.packs import records
-from ptxconform.packs.vector import Provenance, Vector
 from ptxconform.recording.notes import Note
 
 VERSION = 1

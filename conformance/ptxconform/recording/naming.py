@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ptxconform.model.vector import Kind, Provenance
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import LOCAL_FOLDER
-from ptxconform.packs.vector import Kind, Provenance
 from ptxconform.packs.writer import holds_pack
 
 _BRANDS = re.compile(r"\b(nvidia|geforce|tesla|gpu)\b|\(.*\)")

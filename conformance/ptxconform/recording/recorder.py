@@ -13,9 +13,9 @@ from ptxconform import census, files
 from ptxconform.errors import SuiteError
 from ptxconform.evidence.launches import answer_to
 from ptxconform.model.architecture import SM_86
+from ptxconform.model.vector import Kind, Provenance, Source, Vector
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import bundled_computed, bundled_folder, open_sources
-from ptxconform.packs.vector import Kind, Provenance, Source, Vector
 from ptxconform.packs.writer import holds_pack, refuse_to_damage, write_pack
 from ptxconform.recording import sfu
 from ptxconform.recording.card import Card

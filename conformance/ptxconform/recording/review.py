@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from ptxconform.evidence.goldens import Goldens
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.architecture import MODELLED, SM_86
+from ptxconform.model.vector import Kind
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import bundled_sources
-from ptxconform.packs.vector import Kind
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ptxconform.judging.judge import Run
 from ptxconform.model.answers import BOUNDS, Answers, Certainty, Flags, Leeway, Terms
 from ptxconform.model.probe import Launch, Observation
 from ptxconform.model.table import Bits, Field, Table
-from ptxconform.packs.vector import Vector
+from ptxconform.model.vector import Vector
 from ptxconform.recording.notes import Note, Remark, Votes, tally
 from ptxconform.report.text import counted
 from ptxconform.targets.base import FaultError, LaunchError, NotTestableError, UnsupportedError

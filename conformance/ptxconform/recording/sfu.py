@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ptxconform.judging.judge import Run
 from ptxconform.model.probe import Launch
 from ptxconform.model.table import Field, Layout
-from ptxconform.probes.kernel import find_row, module
+from ptxconform.probes.tools.kernel import find_row, module
 from ptxconform.recording.sfu_fit import OFFSET_BITS, OFFSETS, POINT, Bounds, Integers, Row, fit
 from ptxconform.targets.base import LaunchError
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ptxconform.model.answers import MANUAL
 from ptxconform.model.architecture import SM_86
+from ptxconform.model.vector import Kind, Provenance
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import VARIABLE, is_searched
-from ptxconform.packs.vector import Kind, Provenance
 from ptxconform.recording.notes import LEFT_OUT, Remark, Votes, tally
 from ptxconform.recording.recorder import Outcome
 from ptxconform.recording.review import Review

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ptxconform import census
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Results, Verdict
-from ptxconform.packs.vector import Heading
+from ptxconform.model.vector import Heading
 
 NO_PROBE = "no probe"
 

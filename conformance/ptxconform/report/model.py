@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from ptxconform.model.agreement import Agreement
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Results
-from ptxconform.packs.vector import Kind
+from ptxconform.model.vector import Kind
 from ptxconform.report import cards
 from ptxconform.report.causes import Cause, causes
 from ptxconform.report.changes import KINDS, Change, changes
 from ptxconform.report.coverage import Coverage, measure
 from ptxconform.report.text import code, counted
 from ptxconform.running.baseline import Standing
-from ptxconform.targets.base import Identity
 
 OBSERVATIONS = {
     Observation.RUNS: "runs, effect not observable",

@@ -9,8 +9,8 @@ from ptxconform.model import values
 from ptxconform.model.probe import Launch
 from ptxconform.model.results import Finding, Verdict
 from ptxconform.model.table import Table
-from ptxconform.packs.vector import Kind, Vector
-from ptxconform.probes import elementwise
+from ptxconform.model.vector import Kind, Vector
+from ptxconform.probes.tools import elementwise
 from ptxconform.running import operands
 from ptxconform.running.runner import Settings
 from ptxconform.running.selection import census_form, unknown_form

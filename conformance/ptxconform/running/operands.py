@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.table import TYPE_BYTES, Field
-from ptxconform.oracle.floats import F32, F64, FORMATS, Format
+from ptxconform.oracle.tools.floats import F32, F64, FORMATS, Format
 
 _LONGEST = 1100
 """Enough to write out any f64 in full."""

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Self
 
 from ptxconform.judging.examiner import Examiner, Reference, require_canary
-from ptxconform.judging.retarget import retargeted
 from ptxconform.model.architecture import Architecture
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
 from ptxconform.running.runner import Settings, reference_to
-from ptxconform.targets.base import Identity
 from ptxconform.targets.isolated import IsolatedTarget
+from ptxconform.targets.retarget import retargeted
 
 
 class Pair:

@@ -14,11 +14,11 @@ from ptxconform.errors import SuiteError
 from ptxconform.evidence.goldens import Golden, Goldens
 from ptxconform.judging.examiner import Examiner, Reference, require_canary
 from ptxconform.model.architecture import MODELLED, SM_86, Architecture
+from ptxconform.model.identity import Identity
 from ptxconform.model.results import FormResult, Results
+from ptxconform.model.vector import Heading, described
 from ptxconform.packs.sources import open_sources, passed_over
-from ptxconform.packs.vector import Heading, described
 from ptxconform.running.selection import Selection
-from ptxconform.targets.base import Identity
 from ptxconform.targets.isolated import IsolatedTarget
 from ptxconform.targets.spec import Spec
 

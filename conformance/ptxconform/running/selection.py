@@ -10,7 +10,7 @@ from ptxconform import census
 from ptxconform.errors import SuiteError
 from ptxconform.model import mnemonic
 from ptxconform.model.architecture import Architecture
-from ptxconform.packs.vector import Heading
+from ptxconform.model.vector import Heading
 
 
 @dataclass(frozen=True)

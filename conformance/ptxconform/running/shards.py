@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.results import Results
+from ptxconform.running.saved import load_results
 
 Item = TypeVar("Item")
 
@@ -38,7 +39,7 @@ class Shard:
 
 def merged(paths: Sequence[Path]) -> Results:
     """The results of one whole run. A shard that is absent must not pass for one without failures."""
-    loaded = [(path, Results.load(path)) for path in paths]
+    loaded = [(path, load_results(path)) for path in paths]
     (first_path, first), *_ = loaded
     if len(loaded) == 1 and not first.settings.get("shard"):
         return first

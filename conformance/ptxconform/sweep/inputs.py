@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptxconform.model.table import Field
-from ptxconform.probes import registers
-from ptxconform.probes.kernel import seeded
+from ptxconform.probes.tools import registers
+from ptxconform.probes.tools.kernel import seeded
 
 Numbers = NDArray[np.uint32]
 

@@ -16,9 +16,9 @@ from ptxconform import census
 from ptxconform.judging.judge import POISON, Run
 from ptxconform.model.probe import Launch, Probe
 from ptxconform.model.table import Field, Layout
-from ptxconform.probes import elementwise, registers
-from ptxconform.probes.elementwise import Signature
-from ptxconform.probes.kernel import find_row, module
+from ptxconform.probes.tools import elementwise, registers
+from ptxconform.probes.tools.elementwise import Signature
+from ptxconform.probes.tools.kernel import find_row, module
 from ptxconform.sweep.inputs import RUN, TABLE_OFFSET, Every, Inputs, Numbers, Sample, mix
 from ptxconform.targets.base import CrashError
 

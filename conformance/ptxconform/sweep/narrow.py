@@ -15,7 +15,7 @@ from ptxconform.model.answers import Certainty
 from ptxconform.model.probe import Probe
 from ptxconform.model.results import Finding, Verdict
 from ptxconform.model.table import Table
-from ptxconform.packs.vector import Kind, Vector
+from ptxconform.model.vector import Kind, Vector
 from ptxconform.running.pair import Pair
 from ptxconform.sweep.inputs import RUN, Numbers
 from ptxconform.sweep.kernel import Digests, Sweep, total
@@ -144,7 +144,7 @@ class Comparison:
             )
 
         if not isinstance(error, UnsupportedError) and not dies(0):
-            run = bisect_left(range(-(-len(chunk) // RUN) - 1), True, key=dies)
+            run = bisect_left(range(-(-len(chunk) // RUN) - 1), x=True, key=dies)
         outcome = self._examine(_numbers(chunk[run * RUN :][:RUN]), reference)
         if outcome.finding.failed or outcome.finding.verdict is Verdict.NOT_TESTABLE:
             return outcome
@@ -163,7 +163,9 @@ class Comparison:
         if finding.failed and finding.examples:
             row = finding.examples[0].row
         elif finding.verdict is Verdict.CRASHED:
-            row = bisect_left(range(len(numbers) - 1), True, key=lambda last: ask(numbers[: last + 1]).failed)
+            row = bisect_left(
+                range(len(numbers) - 1), x=True, key=lambda last: ask(numbers[: last + 1]).failed
+            )
             finding = ask(numbers[: row + 1])
         else:
             return Outcome(finding)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ptxconform.errors import SuiteError
-from ptxconform.judging.retarget import lack
 from ptxconform.packs.sources import open_sources
 from ptxconform.running.runner import Settings
 from ptxconform.sweep.kernel import DEFAULT_SAMPLES, Sweep, sweep_of
 from ptxconform.sweep.recorded import Recorded, Shelf
+from ptxconform.targets.retarget import lack
 
 ORACLE_INPUTS = 1 << 20
 """The oracle takes tens of microseconds a value, so it is the reference for short sweeps only."""

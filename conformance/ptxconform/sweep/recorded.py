@@ -8,8 +8,8 @@ import numpy as np
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.architecture import SM_86, Architecture
+from ptxconform.model.vector import Kind, Source
 from ptxconform.packs.reader import Pack
-from ptxconform.packs.vector import Kind, Source
 from ptxconform.sweep.inputs import RUN
 from ptxconform.sweep.kernel import Digests, Sweep
 

@@ -14,7 +14,7 @@ from ptxconform.judging.examiner import Reference
 from ptxconform.model.architecture import MODELLED
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import Finding, FormResult, Results, Verdict
-from ptxconform.packs.vector import described
+from ptxconform.model.vector import described
 from ptxconform.running.pair import Pair
 from ptxconform.running.runner import Settings
 from ptxconform.sweep.journal import Journal

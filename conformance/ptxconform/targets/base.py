@@ -1,9 +1,9 @@
 """A target is one operation: run this module's kernel on these buffers."""
 
 import traceback
-from dataclasses import dataclass, field
 from typing import Protocol, Self
 
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
 
 
@@ -33,18 +33,6 @@ class CrashError(LaunchError):
 
 class HangError(LaunchError):
     """The launch outlasted its time limit."""
-
-
-@dataclass(frozen=True)
-class Identity:
-    """What a report or a recording says about a target."""
-
-    name: str
-    digest: str = ""
-    """SHA-256 of the library or source that implements it, where there is one."""
-    details: dict[str, str] = field(default_factory=dict)
-    processes: int = 0
-    """How many can use it at once, or 0 if there is no limit."""
 
 
 class Target(Protocol):

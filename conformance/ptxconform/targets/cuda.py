@@ -13,15 +13,14 @@ from typing import Any
 import numpy as np
 
 from ptxconform.errors import SuiteError
-from ptxconform.judging import retarget
 from ptxconform.model.architecture import SM_86
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
-from ptxconform.targets import host
+from ptxconform.targets import host, retarget
 from ptxconform.targets.base import (
     CrashError,
     FaultError,
     HangError,
-    Identity,
     LaunchError,
     NotTestableError,
     UnsupportedError,

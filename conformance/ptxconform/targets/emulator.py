@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 import ptxemu
 from ptxconform.errors import SuiteError
+from ptxconform.model.identity import Identity
 from ptxconform.model.images import Image
 from ptxconform.model.probe import Launch
-from ptxconform.targets.base import CrashError, FaultError, Identity, LaunchError, UnsupportedError
+from ptxconform.targets.base import CrashError, FaultError, LaunchError, UnsupportedError
 from ptxconform.targets.python import PythonTarget
 
 _EMPTY_MODULE = ".version 7.1\n.target sm_86\n.address_size 64\n"

@@ -13,13 +13,13 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self, TypeVar
 
 from ptxconform.errors import SuiteError
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
 from ptxconform.targets import host
 from ptxconform.targets.base import (
     CrashError,
     FaultError,
     HangError,
-    Identity,
     LaunchError,
     NotTestableError,
     UnsupportedError,

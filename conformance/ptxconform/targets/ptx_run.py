@@ -4,9 +4,10 @@ import ctypes
 from pathlib import Path
 
 from ptxconform.errors import SuiteError
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
 from ptxconform.targets import host
-from ptxconform.targets.base import Identity, NotTestableError
+from ptxconform.targets.base import NotTestableError
 
 
 class PtxRun:

@@ -9,16 +9,10 @@ from types import ModuleType
 from typing import Any
 
 from ptxconform.errors import SuiteError
+from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
 from ptxconform.targets import host
-from ptxconform.targets.base import (
-    CrashError,
-    FaultError,
-    Identity,
-    LaunchError,
-    NotTestableError,
-    UnsupportedError,
-)
+from ptxconform.targets.base import CrashError, FaultError, LaunchError, NotTestableError, UnsupportedError
 
 
 class PythonTarget:

@@ -1,0 +1,20 @@
+"""The little that the suite reads from the text of a module."""
+
+import re
+
+_MNEMONIC = re.compile(r"(?:^|[;{}]|:\s)\s*(?:@!?\S+\s+)?([a-z][\w.]*(?:::[\w.]+)*)(?=[\s;{])", re.MULTILINE)
+_COMMENT = re.compile(r"//.*")
+_COMMENT_OR_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[\w$%.]+|\S)', re.DOTALL)
+
+
+def without_comments(ptx: str) -> str:
+    return _COMMENT.sub("", ptx)
+
+
+def mnemonics(ptx: str) -> set[str]:
+    return set(_MNEMONIC.findall(without_comments(ptx)))
+
+
+def tokens(ptx: str) -> list[str]:
+    """All that is left of a module without its comments and spacing."""
+    return [token for token in _COMMENT_OR_TOKEN.findall(ptx) if token]

@@ -1,0 +1,1 @@
+"""The answers of each census family, laid out as `probes.families` is."""

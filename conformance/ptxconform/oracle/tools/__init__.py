@@ -1,0 +1,1 @@
+"""What the families compute with: exact floats, mnemonics, operands and texels."""

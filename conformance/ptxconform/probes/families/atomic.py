@@ -1,0 +1,178 @@
+"""atom and red: on a cell of the thread's own, and on cells that many threads change at once."""
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import product
+
+from ptxconform.census import Row
+from ptxconform.model.probe import Probe
+from ptxconform.model.table import Field
+from ptxconform.probes import generates
+from ptxconform.probes.tools import progress
+from ptxconform.probes.tools.cells import OFFSET, Cell, add_offset, space_of, windows_of
+from ptxconform.probes.tools.kernel import seeded
+from ptxconform.probes.tools.recipe import WARP, Recipe, cache_policy, noise, operands, word_columns
+
+_OPERATIONS = {"add", "inc", "dec", "min", "max", "and", "or", "xor", "exch", "cas"}
+_FRACTION_BITS = {16: 10, 32: 23, 64: 52}
+_CONTENDERS = 4 * WARP
+_CONTENDED_CELLS = 8
+
+
+@generates("atomic")
+def atomic(rows: Sequence[Row]) -> Iterator[Probe]:
+    first = rows[0]
+    yield from (_Atomic(row).alone() for row in rows)
+    yield _Atomic(first).contended()
+    if re.fullmatch(r"atom\.(global|shared)\.(cas|exch)\.b32", first.form):
+        yield progress.lock(first)
+    if re.fullmatch(r"atom\.(global|shared)\.(add|inc)\.u32", first.form):
+        yield progress.tickets(first)
+
+
+class _Atomic:
+    def __init__(self, row: Row) -> None:
+        self.row = row
+        modifiers = row.form.split(".")
+        (self.operation,) = _OPERATIONS.intersection(modifiers)
+        self.type = modifiers[-1].removesuffix("x2")
+        self.width = int(self.type[1:])
+        self.count = 2 if modifiers[-1] == "f16x2" else 1
+        self.bits = f"b{self.width * self.count}"
+        self.is_half_word = self.bits == "b16"
+        # A cell is at least a word, so that a 16-bit operation has a neighbour to spare.
+        self.memory = Field("memory", self.type, 2 if self.width == 16 else 1)
+        self.pointer = "%a1" if "%a1" in row.example else "%a0"
+        self.register = operands(row.example)[2 if row.opcode == "atom" else 1].removesuffix("1")
+        self.windows = windows_of(row.form)
+
+    def alone(self) -> Probe:
+        pairs = _pairs(self.type)
+        if self.count == 2:
+            trials = [((a, c), (b, d)) for (a, b), (c, d) in zip(pairs, pairs[37:] + pairs[:37], strict=True)]
+            memory = [half for old, _ in trials for _ in self.windows for half in old]
+            values = [half for _, new in trials for _ in self.windows for half in new]
+        else:
+            memory, values = ([pair[side] for pair in pairs for _ in self.windows] for side in (0, 1))
+        rows = len(pairs) * len(self.windows)
+        cell = Cell(self.windows, self.memory.size, rows, written=True)
+        inputs = self._inputs(cell, memory, values)
+        read = [self._read("b", 1)]
+        if self.operation == "cas":
+            inputs[Field("c", self.type)] = noise("swapped in", rows, self.width)
+            read += [self._read("c", 2)]
+        outputs, keep = [self.memory], ""
+        if self.row.opcode == "atom" and operands(self.row.example)[0] != "_":
+            outputs += [Field("d", self.type, self.count)]
+            keep = f"st.global.{self.bits} [out.d], {self.register}0;"
+        body = [*cell.fill(), *self._aim(cell, "%thread"), *read, self.row.example, keep, *cell.read_back()]
+        # Which f64 NaN comes out depends on the cache or on the compiler.
+        return Recipe(body, inputs, outputs, "alone", same_on_other_cards=self.type != "f64").probe(self.row)
+
+    def contended(self) -> Probe:
+        """Only the final values are kept, and the operands make them the same in every order."""
+        cell = Cell(self.windows, self.memory.size, _CONTENDERS, written=True)
+        memory, values = _commuting(self.type, self.operation, _CONTENDERS * self.count)
+        inputs = self._inputs(cell, memory, values)
+        inputs |= word_columns(owner=(thread % _CONTENDED_CELLS for thread in range(_CONTENDERS)))
+        x, scenario = self.register, "contended"
+        steps = [self._read("b", 1), self.row.example]
+        if self.operation == "cas":  # an addition, tried until no other thread comes between
+            scenario = "contended sum"
+            steps = [
+                self._read("b", 3),
+                f"mov.{self.bits} {x}0, 0;",
+                "RETRY:",
+                f"mov.{self.bits} {x}1, {x}0;",
+                f"add.u{self.width} {x}2, {x}1, {x}3;",
+                self.row.example,
+                f"setp.ne.{self.bits} %p0, {x}0, {x}1;",
+                "@%p0 bra RETRY;",
+            ]
+        elif self.operation == "exch":  # what was taken out is added back, so nothing may be lost
+            scenario = "contended sum"
+            space = f".{space_of(self.row.form)}".replace(".generic", "")
+            steps += ["bar.sync 0;", f"red{space}.add.u{self.width} [{self.pointer}], {x}0;"]
+        body = [
+            *cell.fill(),
+            "ld.global.u32 %r11, [in.owner];",
+            *self._aim(cell, "%r11"),
+            "bar.sync 0;",
+            *steps,
+            "bar.sync 0;",
+            *cell.read_back(),
+        ]
+        return Recipe(body, inputs, [self.memory], scenario, "contended").probe(self.row)
+
+    def _inputs(self, cell: Cell, memory: Sequence[int], values: Sequence[int]) -> dict[Field, Sequence[int]]:
+        offsets = {}
+        if self.is_half_word:
+            upper = noise("upper half", cell.threads, 1)
+            offsets = {OFFSET: [2 * side for side in upper]}
+            neighbours = zip(memory, reversed(memory), upper, strict=True)
+            memory = [half for own, other, side in neighbours for half in (own, other)[:: -1 if side else 1]]
+        operand = Field("b", self.type, self.count)
+        return {self.memory: memory, operand: values, **offsets, **cell.window_column(cell.threads)}
+
+    def _aim(self, cell: Cell, owner: str) -> list[str]:
+        offset = add_offset(self.pointer) if self.is_half_word else ""
+        return [*cell.aim(self.pointer, owner), offset, cache_policy(self.row.example)]
+
+    def _read(self, field: str, number: int) -> str:
+        return f"ld.global.{self.bits} {self.register}{number}, [in.{field}];"
+
+
+@cache
+def _pairs(kind: str) -> list[tuple[int, ...]]:
+    """The value in memory, and the operand."""
+    width = int(kind[1:])
+    if kind[0] == "f":
+        return _float_pairs(width)
+    random, top = seeded("atomic", width), 1 << width - 1
+    pairs = list(product((0, 1, top - 1, top, 2 * top - 1, (1 << width // 2) - 1), repeat=2))
+    for flipped in (0, 0, 0, 0, 1, 1, top, top, 1 << width // 2, 1 << width // 2 - 1):
+        value = random.getrandbits(width)
+        pairs += [(value, value ^ flipped)]
+    pairs += [(4, 5), (5, 5), (6, 5), (0, 5)]  # around the bound of inc and dec
+    return pairs + [(random.getrandbits(width), random.getrandbits(width)) for _ in range(64 - len(pairs))]
+
+
+def _float_pairs(width: int) -> list[tuple[int, ...]]:
+    random = seeded("atomic float", width)
+    sign, normal = 1 << width - 1, 1 << _FRACTION_BITS[width]
+    infinity, quiet = sign - normal, normal // 2
+    one = infinity >> 1 & infinity
+    edges = [0, sign, 1, normal - 1, sign | normal - 1, normal, sign | normal + 1, one, infinity - 1]
+    edges += [infinity, sign | infinity, infinity | quiet | 5, sign | infinity | quiet | 9, infinity | 3]
+    half_unit = one - (_FRACTION_BITS[width] + 1) * normal
+    pairs = list(product(edges, repeat=2))
+    pairs += product(
+        (one, one + 1, sign | one + 1), (half_unit - 1, half_unit, half_unit + 1, sign | half_unit)
+    )
+
+    def near_one() -> int:
+        return random.getrandbits(1) * sign | one + random.randrange(-3 * normal, 3 * normal)
+
+    return pairs + [(near_one(), near_one()) for _ in range(256 - len(pairs))]
+
+
+@cache
+def _commuting(kind: str, operation: str, count: int) -> tuple[list[int], list[int]]:
+    """Values for memory and operands, such that every contender leaves a trace or has a chance to."""
+    width, random = int(kind[1:]), seeded("contended", kind, operation)
+    ones = (1 << width) - 1
+
+    def draw() -> int:
+        if kind[0] == "f":  # small whole numbers, whose sums are exact
+            packed = struct.pack({16: "<e", 32: "<f", 64: "<d"}[width], random.randrange(-40, 90))
+            return int.from_bytes(packed, "little")
+        if operation in ("and", "or"):
+            return 1 << random.randrange(width) ^ (ones if operation == "and" else 0)
+        return random.randrange(24) if operation in ("inc", "dec") else random.getrandbits(width)
+
+    memory, values = [draw() for _ in range(count)], [draw() for _ in range(count)]
+    if operation in ("inc", "dec"):  # one bound for each cell
+        values = [(2, 5, 6, 12, 16, 20, 100, ones)[thread % _CONTENDED_CELLS] for thread in range(count)]
+    return memory, values

@@ -1,0 +1,42 @@
+"""trap, brkpt, nanosleep and pmevent."""
+
+from collections.abc import Iterator, Sequence
+
+from ptxconform.census import Row
+from ptxconform.model.probe import Observation, Probe
+from ptxconform.probes import generates
+from ptxconform.probes.tools.recipe import WARP, Recipe, load_flag, noise, passed_over, word_columns, words
+
+
+@generates("misc")
+def misc(rows: Sequence[Row]) -> Iterator[Probe]:
+    for row in rows:
+        if row.opcode == "trap":
+            yield passed_over(row, Observation.VALUES)
+            yield _one_thread_traps(row)
+        elif row.opcode == "brkpt":  # what it does depends on whether a debugger is attached
+            yield passed_over(row)
+        else:
+            yield _harmless(row)
+
+
+def _one_thread_traps(row: Row) -> Probe:
+    body = [
+        load_flag("%p0", "guard"),
+        f"@%p0 {row.example}",
+        "ld.global.u32 %r0, [in.a];\nst.global.u32 [out.d], %r0;",
+    ]
+    inputs = word_columns(a=noise("a", 4 * WARP), guard=(int(thread == 77) for thread in range(4 * WARP)))
+    recipe = Recipe(
+        body, inputs, words("d"), "unchanged", "one-thread", 2 * WARP, observation=Observation.TRAPS
+    )
+    return recipe.probe(row)
+
+
+def _harmless(row: Row) -> Probe:
+    inputs, body = word_columns(a=noise("a", WARP)), ["ld.global.u32 %r1, [in.a];"]
+    if "%r0" in row.example:
+        inputs |= word_columns(nanoseconds=(10 * lane for lane in range(WARP)))
+        body += ["ld.global.u32 %r0, [in.nanoseconds];"]
+    body += [row.example, "st.global.u32 [out.d], %r1;"]
+    return Recipe(body, inputs, words("d"), "unchanged", observation=Observation.RUNS).probe(row)

@@ -1,0 +1,149 @@
+"""mbarrier. The object is opaque, so probes count the arrivals that it takes to end a phase."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ptxconform.census import Row
+from ptxconform.model.probe import Observation, Probe
+from ptxconform.model.table import Field
+from ptxconform.probes.families.sync.meeting import Role, cast, meeting
+from ptxconform.probes.tools.recipe import WARP, Recipe, noise, operands, store_flag, word_columns, words
+
+_INIT = "mbarrier.init.shared.b64 [%a1], %r1;"
+_ARRIVE = "mbarrier.arrive.shared.b64 %d1, [%a1];"
+_TEST = "mbarrier.test_wait.shared.b64 %p0, [%a1], %d1;"
+_COUNTS = [2 + lane % 4 for lane in range(WARP)]
+_PATIENCE = 8
+"""More arrivals than any phase needs. The count stops here if a phase never ends."""
+
+
+def probes(row: Row) -> Iterator[Probe]:
+    if row.opcode == "cp.async.mbarrier.arrive":
+        yield _after_copy(row)
+    elif row.opcode == "mbarrier.pending_count":
+        yield _pending(row)
+    else:
+        yield _phases(row)
+    if row.opcode == "mbarrier.init" or (".noComplete" in row.form and "%d0" in row.example):
+        yield _pending(row)
+    elif row.opcode == "mbarrier.test_wait" or (row.opcode == "mbarrier.arrive" and "%d0" in row.example):
+        yield _across_warps(row)
+
+
+def _place(row: Row, *, one_each: bool = True) -> str:
+    """Points %a1 at the object, and %a0 too if the form takes a generic address."""
+    lines = [f".shared .align 8 .b64 objects[{WARP if one_each else 1}];", "mov.u32 %a1, objects;"]
+    if one_each:
+        lines += ["mad.lo.u32 %a1, %thread, 8, %a1;"]
+    if "%a0" in row.example:
+        lines += ["cvt.u64.u32 %a0, %a1;", "cvta.shared.u64 %a0, %a0;"]
+    return "\n".join(lines)
+
+
+def _either(row: Row, opcode: str, ordinary: str) -> str:
+    return row.example if row.opcode == opcode else ordinary
+
+
+def _test(row: Row, phase: int) -> str:
+    parity = f"mov.u32 %r1, {phase % 2};\n" if ".parity" in row.form else ""
+    return parity + _either(row, "mbarrier.test_wait", _TEST)
+
+
+def _phases(row: Row) -> Probe:
+    """Each thread has an object of its own, and arrives until the phase ends, for three phases."""
+    inputs, outputs = word_columns(count=_COUNTS), [Field("arrivals", "u32", 3)]
+    body = [_place(row), "ld.global.u32 %r1, [in.count];"]
+    if row.opcode == "mbarrier.inval":  # an earlier object in the same place must leave no trace
+        body += ["mbarrier.init.shared.b64 [%a1], 1;", _ARRIVE, row.example]
+    body += [_either(row, "mbarrier.init", _INIT)]
+    if ".noComplete" in row.form:
+        inputs |= word_columns(step=(1 + lane // 4 % (count - 1) for lane, count in enumerate(_COUNTS)))
+        body += ["ld.global.u32 %r1, [in.step];"]
+    if row.opcode.startswith("mbarrier.arrive"):
+        body += [row.example]
+    ask_token = []
+    if "%d0" in row.example:
+        outputs += [Field("token_done", "pred", 2)]
+        ask_token = [
+            f"{_TEST.replace('%d1', '%d0')}\n{store_flag(f'token_done+{at}', '%p0')}" for at in (0, 4)
+        ]
+    for phase in range(3):
+        body += ask_token[phase : phase + 1]
+        body += [
+            f"""
+            mov.u32 %r2, 0;
+            PHASE{phase}:
+            {_ARRIVE}
+            add.u32 %r2, %r2, 1;
+            {_test(row, phase)}
+            setp.lt.and.u32 %p1, %r2, {_PATIENCE}, !%p0;
+            @%p1 bra PHASE{phase};
+            st.global.u32 [out.arrivals+{4 * phase}], %r2;
+            """
+        ]
+    observation = Observation.RUNS if row.opcode == "mbarrier.inval" else Observation.VALUES
+    return Recipe(body, inputs, outputs, "phases", observation=observation).probe(row)
+
+
+def _pending(row: Row) -> Probe:
+    """Two arrivals that end no phase, with counts up to the limit of 2**20 - 1."""
+    counts = [2**20 - 1, 3, 2**16 + 1, *(count | 4 for count in noise("counts", WARP - 3, 20))]
+    arrive = (
+        row.example if ".noComplete" in row.form else "mbarrier.arrive.noComplete.shared.b64 %d0, [%a1], %r1;"
+    )
+    query = _either(row, "mbarrier.pending_count", "mbarrier.pending_count.b64 %r0, %d1;")
+    body = [
+        _place(row),
+        "ld.global.u32 %r1, [in.count];",
+        _either(row, "mbarrier.init", _INIT),
+        "ld.global.u32 %r1, [in.step];",
+        *(f"{arrive}\nmov.b64 %d1, %d0;\n{query}\nst.global.u32 [out.pending+{at}], %r0;" for at in (0, 4)),
+    ]
+    inputs = word_columns(count=counts, step=(count // 3 for count in counts))
+    return Recipe(body, inputs, [Field("pending", "u32", 2)], "pending", "pending").probe(row)
+
+
+def _across_warps(row: Row) -> Probe:
+    """One object serves two warps as a barrier."""
+    roles = [Role.LATE_FIRST] * WARP + [Role.LATE_SECOND] * WARP
+    setup = f"""
+        {_place(row, one_each=False)}
+        setp.eq.u32 %p0, %thread, 0;
+        @%p0 mbarrier.init.shared.b64 [%a1], {len(roles)};
+        bar.sync 0;
+    """
+    arrive = _either(row, "mbarrier.arrive", _ARRIVE)
+    token = operands(arrive)[0]
+    meets = [
+        f"{arrive}\nWAIT{turn}:\n{_test(row, turn).replace('%d1', token)}\n@!%p0 bra WAIT{turn};"
+        for turn in range(2)
+    ]
+    return replace(
+        meeting(roles, cast(roles, [0] * len(roles), 1), setup, meets), label="across-warps"
+    ).probe(row)
+
+
+def _after_copy(row: Row) -> Probe:
+    """The thread arrives twice. The phase needs the copy's arrival as well, which only .noinc counts."""
+    body = f"""
+        {_place(row)}
+        .shared .align 4 .b32 copies[{WARP}];
+        mov.u32 %r2, copies;
+        mad.lo.u32 %r2, %thread, 4, %r2;
+        st.shared.u32 [%r2], 0;
+        ld.global.u32 %r1, [in.count];
+        {_INIT}
+        cp.async.ca.shared.global [%r2], [in.a], 4;
+        {row.example}
+        {_ARRIVE}
+        {_TEST}
+        {store_flag("done_early", "%p0")}
+        mbarrier.arrive.shared.b64 %d2, [%a1];
+        WAIT:
+        {_TEST}
+        @!%p0 bra WAIT;
+        ld.shared.u32 %r0, [%r2];
+        st.global.u32 [out.d], %r0;
+    """
+    inputs = word_columns(a=noise("a", WARP), count=[3 if ".noinc" in row.form else 2] * WARP)
+    return Recipe([body], inputs, words("d", "done_early"), "after copy").probe(row)

@@ -1,0 +1,1 @@
+"""What the families build their probes from: kernel frames, operands and images."""

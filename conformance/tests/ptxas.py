@@ -1,0 +1,49 @@
+"""Asks NVIDIA's assembler what is legal. It needs no GPU."""
+
+import re
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ptxconform.errors import SuiteError
+
+_LINE_ERROR = re.compile(r"line (\d+); (?:error|fatal)\s*: (.*)")
+
+
+def find() -> Path:
+    from_wheel = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin/ptxas")
+    if from_wheel.exists():
+        return from_wheel
+    if on_path := shutil.which("ptxas"):
+        return Path(on_path)
+    raise SuiteError("ptxas was not found; `pip install nvidia-cuda-nvcc` provides it")
+
+
+def complaints(ptx: str, *options: str) -> str:
+    """What ptxas says in refusing a module for sm_86, or "" if it accepts it."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "module.ptx").write_text(ptx)
+        command = [str(find()), "-arch=sm_86", *options, "module.ptx"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    return "" if done.returncode == 0 else done.stderr or f"ptxas ended with status {done.returncode}"
+
+
+def refusals(examples: Sequence[str], version: str = "9.0", target: int = 86) -> dict[int, str]:
+    """The reason for each refused example, by index. One run of the front end judges them all."""
+    # A last bad line stops ptxas before code generation, which is slow and can crash.
+    ptx, first_line = wrap(*examples, "add.pred %p0, %p0, %p0;")
+    ptx = ptx.replace(".version 9.0", f".version {version}").replace("sm_86", f"sm_{target}")
+    said = complaints(ptx)
+    reasons = {int(line) - first_line: reason for line, reason in _LINE_ERROR.findall(said)}
+    if len(examples) not in reasons:
+        raise SuiteError(f"ptxas stopped before the last example: {said[-500:]}")
+    return {index: reason for index, reason in reasons.items() if 0 <= index < len(examples)}
+
+
+def wrap(*examples: str) -> tuple[str, int]:
+    """A module that declares what the examples use and holds one a line, and the first one's line."""
+    before, after = Path(__file__).with_name("wrapper.ptx").read_text().split("//@@INSTRUCTION@@")
+    return before + "\n".join(examples) + after, before.count("\n") + 1
