@@ -6,8 +6,9 @@ import numpy as np
 
 from planting import Fault, function, meaning, misread, operands
 from ptxconform.model.results import Verdict
-from ptxemu.isa import atomic, warp
-from ptxemu.machine import addressing, barriers, collectives, execute, fragments, sampling, scheduler
+from ptxemu.imaging import sampling
+from ptxemu.isa import atomic, fragments, warp
+from ptxemu.machine import addressing, barriers, collectives, execute, scheduler
 from ptxemu.numeric import floats, tensor
 from ptxemu.numeric.arrays import UNSIGNED, ArrayLanes, array_of
 from ptxemu.numeric.formats import F32, FORMATS

@@ -9,14 +9,14 @@ __all__ = ["Error", "Fault", "Module", "Refused", "Surface", "Texture", "launch"
 
 if TYPE_CHECKING:
     from ptxemu.api import Module, launch, load
-    from ptxemu.machine.images import Surface, Texture
+    from ptxemu.imaging.images import Surface, Texture
 else:
 
     def __getattr__(name: str) -> object:
         """The emulator is imported on first use, so that the `ptxemu` command starts quickly."""
         if name not in __all__:
             raise AttributeError(f"module 'ptxemu' has no attribute {name!r}")
-        home = import_module("ptxemu.machine.images" if name in ("Surface", "Texture") else "ptxemu.api")
+        home = import_module("ptxemu.imaging.images" if name in ("Surface", "Texture") else "ptxemu.api")
         return globals().setdefault(name, getattr(home, name))
 
     def __dir__() -> list[str]:

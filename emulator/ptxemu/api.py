@@ -11,8 +11,9 @@ import numpy as np
 
 from ptxemu import engines, profiles
 from ptxemu.errors import Error, Fault
+from ptxemu.imaging.images import Image
 from ptxemu.machine import arguments, host, options
-from ptxemu.machine.device import Device, Image, Instance
+from ptxemu.machine.device import Device, Instance
 from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.program.kernel import kernel_of
 from ptxemu.program.module import Program, program_of

@@ -6,6 +6,7 @@ from ptxemu.checking.undefined import Undefined
 from ptxemu.machine import scheduler
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.launch import Launch
+from ptxemu.machine.threads import Observer
 
 _CHECKED_THREADS = 1 << 12
 """Fewer than usual, since each has a clock for every other thread of its block."""
@@ -20,10 +21,10 @@ def run(launch: Launch) -> None:
         blocks = min(resident, scheduler.blocks_in_flight(launch, _CHECKED_THREADS))
     for first in range(0, launch.blocks, blocks):
         batch = Batch(launch, first, min(blocks, launch.blocks - first))
+        observers: list[Observer] = []
         if traced and (number := Trace.number_of(batch, traced)) is not None:
-            batch.observers += (Trace(batch, number),)
+            observers.append(Trace(batch, number))
         if check:
-            batch.observers += (Undefined(batch), Races(batch)) if launch.shared_size else (Undefined(batch),)
-        while scheduler.advance(batch, _STEPS_BETWEEN_TIME_CHECKS):
+            observers += [Undefined(batch), Races(batch)] if launch.shared_size else [Undefined(batch)]
+        while scheduler.advance(batch, _STEPS_BETWEEN_TIME_CHECKS, observers):
             pass
-        batch.observers = ()  # they point back to the batch, which would wait for the garbage collector

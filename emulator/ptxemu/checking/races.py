@@ -17,10 +17,9 @@ from ptxemu.isa.notation import Kind
 from ptxemu.machine import addressing
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.collectives import members_of
-from ptxemu.machine.execute import operands_of
-from ptxemu.machine.observer import Access, Observer
+from ptxemu.machine.operands import operands_of
 from ptxemu.machine.stack import as_bytes
-from ptxemu.machine.threads import Threads, thread_at
+from ptxemu.machine.threads import Access, Observer, Threads, thread_at
 from ptxemu.numeric.arrays import Array
 
 _RECORD = np.dtype([("time", "i4"), ("pc", "i4"), ("thread", "i2"), ("strong", "?"), ("writing", "?")])

@@ -9,9 +9,8 @@ import numpy as np
 from ptxemu.checking.operands import address_names, destinations_of, registers_of
 from ptxemu.isa.notation import Kind
 from ptxemu.machine.batch import Batch
-from ptxemu.machine.observer import Observer
 from ptxemu.machine.options import Traced
-from ptxemu.machine.threads import Threads, thread_at
+from ptxemu.machine.threads import Observer, Threads, thread_at
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.ops import Op, Register
 from ptxemu.syntax.instructions import spell

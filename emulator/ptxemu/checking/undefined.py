@@ -26,10 +26,9 @@ from ptxemu.isa import atomic, control, matrix_moves, memory, warp, wmma
 from ptxemu.isa.notation import Definition, Kind
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.collectives import joined
-from ptxemu.machine.execute import Operands, operands_of, paired, read_each
-from ptxemu.machine.observer import Access, Observer
+from ptxemu.machine.operands import Operands, operands_of, paired, read_each
 from ptxemu.machine.stack import as_bytes
-from ptxemu.machine.threads import Threads, thread_at
+from ptxemu.machine.threads import Access, Observer, Threads, thread_at
 from ptxemu.numeric.arrays import UNSIGNED, Array, ArrayLanes
 from ptxemu.program.ops import Call, Op, Routine, Source
 
@@ -283,6 +282,5 @@ def _listed(operand: Any) -> list[Any]:
 
 
 def _call_of(op: Op) -> Call:
-    call = op.links["call"]
-    assert isinstance(call, Call)
-    return call
+    assert op.call
+    return op.call

@@ -1,21 +1,17 @@
 """atom and red."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ptxemu.interface import Threads
+from ptxemu.isa.contention import update_in_turn
 from ptxemu.isa.form import Form
 from ptxemu.isa.move import in_window
 from ptxemu.isa.notation import Since, effect, newer
-from ptxemu.machine.contention import update_in_turn
 from ptxemu.numeric import floats
 from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.formats import F16, F32, F64
 from ptxemu.numeric.lanes import Lanes, select
-
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
 
 _NEEDS = {
     **dict.fromkeys(("relaxed", "acquire", "release", "acq_rel"), Since(6.0, 70)),

@@ -3,24 +3,16 @@
 `.uni` is the program's promise that a warp does not part here, which changes no result.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
+from ptxemu.interface import Label, Stack, Threads
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, control, effect, newer, pure
-from ptxemu.machine import stack
-from ptxemu.machine.batch import EXITED
-from ptxemu.machine.execute import read_each
 from ptxemu.numeric.arrays import Array
-from ptxemu.program.ops import Call, Label, Routine
 
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
-
-_STACK = Since(7.3, 52)
+_STACK = {"type": "u32 u64", "since": Since(7.3, 52), "uses_stack": True}
 _LONGEST_SLEEP = 1_000_000
 
 
@@ -39,31 +31,19 @@ def branch_indexed(threads: Threads, form: Form, index: Array, targets: list[Lab
     return np.array([target.pc for target in targets])[index]
 
 
-@control("call{.uni} ...")
-def call(threads: Threads, form: Form, call: Call) -> Array | int:
-    if isinstance(call.callee, Routine):
-        return stack.enter(threads, call, call.callee)
-    addresses = read_each(threads, call.callee).copy()
-    targets = np.empty(threads.count, np.int64)
-    for address in np.unique(addresses).tolist():
-        there = addresses == address
-        callee = threads.launch.kernel.program.addressed.get(address)
-        if callee is None or callee.syntax.is_kernel:
-            raise threads.where(there).fault(
-                "illegal instruction", f"{address:#x} is not the address of a function"
-            )
-        targets[there] = stack.enter(threads.where(there), call, callee)
-    return targets
+@control("call{.uni} ...", uses_stack=True)
+def call(threads: Threads, form: Form, stack: Stack) -> Array | int:
+    return stack.enter()
 
 
-@control("ret{.uni}")
-def ret(threads: Threads, form: Form) -> Array | int:
-    return EXITED if threads.op.routine.syntax.is_kernel else stack.leave(threads)
+@control("ret{.uni}", uses_stack=True)
+def ret(threads: Threads, form: Form, stack: Stack) -> Array | int:
+    return stack.leave()
 
 
 @control("exit")
 def exit_(threads: Threads, form: Form) -> int:
-    return EXITED
+    return threads.exit()
 
 
 def _check_alignment(form: Form) -> str | None:
@@ -75,21 +55,19 @@ def _check_alignment(form: Form) -> str | None:
     )
 
 
-@effect("alloca.type d, size{, #alignment}", type="u32 u64", since=_STACK, check=_check_alignment)
-def alloca(threads: Threads, form: Form, size: Array) -> Array:
-    return stack.allocate(threads, size, max(8, form.immediate("alignment") if form.details else 8))
+@effect("alloca.type d, size{, #alignment}", check=_check_alignment, **_STACK)
+def alloca(threads: Threads, form: Form, stack: Stack, size: Array) -> Array:
+    return stack.allocate(size, max(8, form.immediate("alignment") if form.details else 8))
 
 
-@effect("stacksave.type d", type="u32 u64", since=_STACK)
-def stacksave(threads: Threads, form: Form) -> Array:
-    return threads.batch.stack_pointer[threads.index]
+@effect("stacksave.type d", **_STACK)
+def stacksave(threads: Threads, form: Form, stack: Stack) -> Array:
+    return stack.save()
 
 
-@effect("stackrestore.type a", type="u32 u64", since=_STACK)
-def stackrestore(threads: Threads, form: Form, a: Array) -> None:
-    if (bad := (a > threads.launch.stack_size) | (a < threads.launch.kernel.routine.frame_size)).any():
-        raise threads.fault("stack overflow", "this value did not come from stacksave", int(np.argmax(bad)))
-    threads.batch.stack_pointer[threads.index] = a
+@effect("stackrestore.type a", **_STACK)
+def stackrestore(threads: Threads, form: Form, stack: Stack, a: Array) -> None:
+    stack.restore(a)
 
 
 @effect("trap")
@@ -101,7 +79,7 @@ def trap(threads: Threads, form: Form) -> NoReturn:
 
 @effect("nanosleep.u32 t", since=Since(6.3, 70), communicates=True)
 def nanosleep(threads: Threads, form: Form, t: Array) -> None:
-    threads.launch.instance.device.clock += min(int(t.max()), _LONGEST_SLEEP)
+    threads.launch.pass_time(min(int(t.max()), _LONGEST_SLEEP))
 
 
 def _check_event(form: Form) -> str | None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, collective, newer
-from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array
 
 

@@ -4,21 +4,16 @@ Every access is performed at once and in program order, which all orderings and 
 cache, so hints about one have no effect.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Meaning, Since, effect, newer, pure
-from ptxemu.machine import host
 from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.lanes import Lanes
-
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
 
 _TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
 _SHARED = "shared shared::cta"
@@ -162,10 +157,8 @@ def copy_async(
             located = threads.where(chosen).locate(
                 "global", source[chosen], count, writing=False, alignment=size
             )
-            data[:, : count * 8 // width] = host.MEMORY.read(
-                located[:, None] + offsets[offsets < count], width
-            )
-        host.MEMORY.write(destination[chosen, None] + offsets, data)
+            data[:, : count * 8 // width] = threads.read(located[:, None] + offsets[offsets < count], width)
+        threads.write(destination[chosen, None] + offsets, data)
 
 
 @pure("cp.async.commit_group", since=Since(7.0, 80))

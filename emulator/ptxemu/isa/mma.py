@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ptxemu.interface import Threads
+from ptxemu.isa import fragments
 from ptxemu.isa.form import Form
+from ptxemu.isa.fragments import Fragment
 from ptxemu.isa.notation import Since, collective, newer
-from ptxemu.machine import fragments
-from ptxemu.machine.fragments import Fragment
-from ptxemu.machine.threads import Threads
 from ptxemu.numeric import floats, tensor
 from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
 from ptxemu.numeric.formats import F16, F32, F64

@@ -97,6 +97,8 @@ class Definition:
     """The function takes the carry flag as `carry`."""
     reads_rows: bool = False
     """The function is pure, and takes the coefficients of the card's special function unit as `rows`."""
+    uses_stack: bool = False
+    """The function takes the threads' call stacks as `stack`."""
     communicates: Callable[[Form], bool] | bool = False
     """Threads may use it to wait for one another, or to pass data between blocks."""
     keywords: Mapping[str, str | Callable[[Form], Any]] = field(default_factory=dict)

@@ -1,20 +1,15 @@
 """Special registers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ptxemu import card
+from ptxemu.interface import Launch
 from ptxemu.isa.notation import Since
 from ptxemu.numeric.arrays import UNSIGNED, Array
-from ptxemu.program import data
-
-if TYPE_CHECKING:
-    from ptxemu.machine.launch import Launch
 
 _ALWAYS = Since()
 _TICKS_PER_READ = 1000
@@ -62,13 +57,9 @@ def _fixed(value: int, width: int = 32, since: Since = _ALWAYS) -> SpecialRegist
 
 def _clock(shift: int, width: int, since: Since = _ALWAYS) -> SpecialRegister:
     """Time passes only when it is looked at or slept through, so a run repeats exactly."""
-
-    def now(at: Position) -> int:
-        device = at.launch.instance.device
-        device.clock += _TICKS_PER_READ
-        return device.clock >> shift
-
-    return _scalar(now, width, since)._replace(ticks=True)
+    return _scalar(lambda at: at.launch.pass_time(_TICKS_PER_READ) >> shift, width, since)._replace(
+        ticks=True
+    )
 
 
 def _coordinate(index: Array, sizes: tuple[int, int, int], axis: int) -> Array:
@@ -84,7 +75,7 @@ def _environment(number: int) -> SpecialRegister:
 
 
 def _shared_in_use(at: Position) -> int:
-    return data.aligned(at.launch.shared_size, _SHARED_ALLOCATION_UNIT)
+    return math.ceil(at.launch.shared_size / _SHARED_ALLOCATION_UNIT) * _SHARED_ALLOCATION_UNIT
 
 
 _RESERVED = Since(7.6, 80)

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ptxemu.imaging import images, texels
+from ptxemu.imaging.images import Layout, Surface
+from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, effect
 from ptxemu.isa.texture import (
@@ -16,10 +19,6 @@ from ptxemu.isa.texture import (
     each_image,
     vector_length,
 )
-from ptxemu.machine import images
-from ptxemu.machine.images import Layout, Surface
-from ptxemu.machine.threads import Threads
-from ptxemu.numeric import texels
 from ptxemu.numeric.arrays import UNSIGNED, Array
 
 _REDUCTIONS = {

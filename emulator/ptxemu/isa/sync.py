@@ -1,21 +1,17 @@
 """Barriers, fences and mbarrier objects."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ptxemu import card
+from ptxemu.interface import Threads
+from ptxemu.isa.contention import update_in_turn
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, barrier, collective, effect, newer, pure
-from ptxemu.machine.contention import update_in_turn
 from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.lanes import Lanes, select
-
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
 
 _BAR: dict[str, Any] = {"needs": {"cta": Since(7.8)}}
 _BARRIER = _BAR | {"since": Since(6.0, 30)}

@@ -1,4 +1,4 @@
-"""tex, tld4, txq and istypep. `machine.sampling` does what the texture unit does."""
+"""tex, tld4, txq and istypep. `imaging.sampling` does what the texture unit does."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ptxemu.imaging import images
+from ptxemu.imaging.images import Layout, Surface, Texture
+from ptxemu.imaging.sampling import Lookup, Request
+from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, effect
-from ptxemu.machine import images
-from ptxemu.machine.images import Layout, Surface, Texture
-from ptxemu.machine.sampling import Lookup, Request
-from ptxemu.machine.threads import Threads
 from ptxemu.numeric import floats
 from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
 from ptxemu.numeric.formats import F16, F32
@@ -44,7 +44,7 @@ def each_image(
     """Each image that the threads name, and the positions of those that name it."""
     for handle in np.unique(handles):
         chosen = np.flatnonzero(handles == handle)
-        image, name = threads.image(int(handle)), kind.__name__.lower()
+        image, name = threads.launch.image(int(handle)), kind.__name__.lower()
         if not isinstance(image, kind):
             raise threads.fault("bad image", f"no {name} is bound to the handle {handle:#x}", chosen[0])
         geometry = images.contents(image)[0][0].geometry
@@ -310,8 +310,11 @@ def txq(threads: Threads, form: Form, a: Array, lod: Array | None = None) -> Arr
     since=Since(4.0, 30),
 )
 def istypep(threads: Threads, form: Form, a: Array) -> Array:
-    declared = threads.launch.kernel.program.reference_types
+    launch = threads.launch
     objects: dict[type, str] = {Texture: "texref", Surface: "surfref"}
     handles, inverse = np.unique(a, return_inverse=True)
-    types = [declared.get(handle) or objects.get(type(threads.image(handle))) for handle in handles.tolist()]
+    types = [
+        launch.reference_type(handle) or objects.get(type(launch.image(handle)))
+        for handle in handles.tolist()
+    ]
     return np.array([found == form["opaque"] for found in types])[inverse]

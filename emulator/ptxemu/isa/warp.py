@@ -1,17 +1,11 @@
 """Exchanges between the lanes of a warp."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, collective, effect, newer
 from ptxemu.numeric.arrays import Array
-
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
 
 _LANE_BITS = np.uint32(1) << np.arange(32, dtype=np.uint32)
 _VOLTA = Since(6.4, 70)

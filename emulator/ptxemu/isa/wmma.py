@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ptxemu.isa import mma
+from ptxemu.interface import Threads
+from ptxemu.isa import fragments, mma
 from ptxemu.isa.form import Form
+from ptxemu.isa.fragments import Fragment
 from ptxemu.isa.notation import Since, collective
-from ptxemu.machine import fragments
-from ptxemu.machine.fragments import Fragment
-from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import UNSIGNED, Array, ArrayLanes, array_of
 
 _K16 = "m16n16k16 m8n32k16 m32n8k16"

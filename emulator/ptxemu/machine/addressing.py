@@ -1,19 +1,12 @@
 """Turns the addresses of an access into host addresses, or into a fault."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from ptxemu import card
 from ptxemu.machine import host
-from ptxemu.machine.observer import Access
+from ptxemu.machine.group import Group
 from ptxemu.numeric.arrays import Array
 from ptxemu.program import data
-
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
 
 _SPACE_OF_WINDOW = {start >> card.WINDOW_BITS: space for space, start in card.WINDOWS.items()}
 _READ_ONLY = ("const", "param")
@@ -21,9 +14,8 @@ _JUST_BELOW = 1 << 31
 """An address this close to the start of a space is shown as a negative offset."""
 
 
-def locate(threads: Threads, space: str, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
-    if space == "generic":
-        return _locate_generic(threads, addresses, size, writing, alignment)
+def locate(threads: Group, space: str, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
+    """The space is not generic."""
     if np.bitwise_or.reduce(addresses) % alignment:
         at = int(np.argmax(addresses % alignment != 0))
         access, place = describe(size, writing), explain(threads, space, int(addresses[at]))[1]
@@ -35,8 +27,6 @@ def locate(threads: Threads, space: str, addresses: Array, size: int, writing: b
         outside = (addresses >= limit) | (addresses + size > limit) | (writing and space in _READ_ONLY)
         located, bad = addresses.view(np.int64) + starts, int(np.argmax(outside)) if outside.any() else None
     if bad is None:
-        for observer in threads.batch.observers:
-            observer.accessing(Access(threads, space, addresses, size, writing))
         return located
     address = int(addresses[bad])
     kind, place = explain(threads, space, address)
@@ -54,20 +44,7 @@ def space_of(address: int) -> str:
     return _SPACE_OF_WINDOW.get(address >> card.WINDOW_BITS, "global")
 
 
-def _locate_generic(threads: Threads, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
-    located = np.empty(threads.count, np.int64)
-    windows = addresses >> card.WINDOW_BITS
-    remaining = np.ones(threads.count, bool)
-    while remaining.any():
-        first = int(addresses[np.argmax(remaining)])
-        space, same = space_of(first), windows == first >> card.WINDOW_BITS
-        inside = addresses[same] - card.WINDOWS[space]
-        located[same] = locate(threads.where(same), space, inside, size, writing, alignment)
-        remaining &= ~same
-    return located
-
-
-def _locate_global(threads: Threads, addresses: Array, size: int, writing: bool) -> tuple[Array, int | None]:
+def _locate_global(threads: Group, addresses: Array, size: int, writing: bool) -> tuple[Array, int | None]:
     """The host addresses, or else the position of the first bad one. Most accesses stay in one region."""
     memory = threads.launch.instance.device.memory
     located = addresses.view(np.int64)
@@ -89,7 +66,7 @@ def _locate_global(threads: Threads, addresses: Array, size: int, writing: bool)
         first = int(np.argmax(remaining))
 
 
-def _extent(threads: Threads, space: str) -> tuple[Array | int, int]:
+def _extent(threads: Group, space: str) -> tuple[Array | int, int]:
     """Where each thread's view of a space starts in the host, and its size."""
     batch, launch = threads.batch, threads.launch
     if space == "shared":
@@ -100,7 +77,7 @@ def _extent(threads: Threads, space: str) -> tuple[Array | int, int]:
     return host.address_of(bank), bank.size
 
 
-def explain(threads: Threads, space: str, address: int) -> tuple[str, str]:
+def explain(threads: Group, space: str, address: int) -> tuple[str, str]:
     """Where an address points, and the kind of fault that it makes if it is bad."""
     launch = threads.launch
     if space == "global":

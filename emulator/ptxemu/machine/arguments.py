@@ -7,8 +7,9 @@ from contextlib import ExitStack
 import numpy as np
 
 from ptxemu.errors import Fault
+from ptxemu.imaging.images import Image
 from ptxemu.machine import host
-from ptxemu.machine.device import Device, Image
+from ptxemu.machine.device import Device
 from ptxemu.numeric.arrays import Array
 from ptxemu.program import data
 from ptxemu.program.kernel import Kernel

@@ -1,23 +1,30 @@
 """A block's sixteen barriers. They count whole warps, and exited threads hold nobody up."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ptxemu import card
 from ptxemu.isa.notation import Kind
 from ptxemu.machine.batch import BLOCKED, EXITED, PC_MASK, WAITING, Arrival, Batch
 from ptxemu.machine.collectives import waiting_at
-from ptxemu.machine.execute import read_each, write_results
-from ptxemu.machine.threads import Threads
+from ptxemu.machine.operands import read_each, write_results
+from ptxemu.machine.threads import Observer, Threads
 from ptxemu.numeric.arrays import Array
-from ptxemu.program.ops import Source
+from ptxemu.program.ops import Op, Source
+
+
+def is_plain(op: Op) -> bool:
+    """Whether a barrier instruction names a valid barrier by a constant, and has no count and no vote."""
+    barrier = op.sources["a"]
+    fixed = isinstance(barrier, Source) and barrier.base is None and barrier.offset < card.BARRIERS
+    return fixed and len(op.sources) == 1
 
 
 def reach(threads: Threads) -> Array | int | None:
     """A block that comes to a plain barrier all together has nobody to wait for. Other threads wait."""
-    batch, op = threads.batch, threads.op
-    barrier = op.sources["a"]
-    fixed = isinstance(barrier, Source) and barrier.base is None and barrier.offset < card.BARRIERS
-    if not fixed or len(op.sources) > 1 or batch.arrivals or batch.observers:
+    batch = threads.batch
+    if not is_plain(threads.op) or batch.arrivals or threads.observers:
         return threads.pc | WAITING
     if threads.count == batch.size:
         return None
@@ -26,7 +33,7 @@ def reach(threads: Threads) -> Array | int | None:
     return None if whole.all() else np.where(whole, threads.pc + 1, threads.pc | WAITING)
 
 
-def release(batch: Batch) -> bool:
+def release(batch: Batch, observers: Sequence[Observer]) -> bool:
     """Lets each warp arrive whose lanes have gathered, and opens the barriers that are full."""
     progress = False
     live = np.flatnonzero(batch.pc < EXITED)
@@ -36,14 +43,14 @@ def release(batch: Batch) -> bool:
         key = int(batch.places.block[numbers[0]]), barrier
         batch.pc[numbers] = (batch.pc[numbers] & PC_MASK) + (BLOCKED if waits else 1)
         batch.arrivals.setdefault(key, []).append(Arrival(numbers if waits else numbers[:0], expected))
-        for observer in batch.observers:
+        for observer in observers:
             observer.arrived(key, numbers)
         if len(batch.arrivals[key]) == (expected // card.WARP_SIZE or batch.launch.warps_per_block):
-            _open(batch, key)
+            _open(batch, key, observers)
     for key, arrivals in list(batch.arrivals.items()):
         everyone_waits = sum(len(arrival.waiting) > 0 for arrival in arrivals) == live_warps[key[0]]
         if everyone_waits and arrivals[-1].expected <= batch.launch.warps_per_block * card.WARP_SIZE:
-            _open(batch, key)
+            _open(batch, key, observers)
             progress = True
     return progress
 
@@ -71,7 +78,7 @@ def _gathered_warps(batch: Batch, live: Array) -> list[tuple[Array, int, int, bo
     ]
 
 
-def _open(batch: Batch, key: tuple[int, int]) -> None:
+def _open(batch: Batch, key: tuple[int, int], observers: Sequence[Observer]) -> None:
     numbers = np.sort(np.concatenate([arrival.waiting for arrival in batch.arrivals.pop(key)]))
     counters = batch.pc[numbers] & PC_MASK
     batch.pc[numbers] = counters + 1
@@ -84,7 +91,7 @@ def _open(batch: Batch, key: tuple[int, int]) -> None:
     for part in voters:
         outcome = part.op.definition.meaning(part.op.form, votes, sum(each.count for each in voters))
         write_results(part, part.op, np.array([outcome]))
-    for observer in batch.observers:
+    for observer in observers:
         observer.released(key, numbers)
 
 

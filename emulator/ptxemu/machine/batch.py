@@ -8,7 +8,6 @@ import numpy as np
 from ptxemu import card
 from ptxemu.machine import host
 from ptxemu.machine.launch import Launch
-from ptxemu.machine.observer import Observer
 from ptxemu.numeric.arrays import UNSIGNED, Array
 from ptxemu.program import data
 from ptxemu.program.ops import Register, Routine
@@ -65,8 +64,6 @@ class RegisterFile(dict[Register, Array]):
 
 
 class Batch:
-    observers: tuple[Observer, ...] = ()
-
     def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
         self.launch, self.first_block, self.blocks = launch, first_block, blocks
         self.size = blocks * launch.threads_per_block
@@ -110,7 +107,11 @@ def _places(blocks: int, threads_per_block: int) -> Places:
     block, thread = np.divmod(number, threads_per_block)
     warp = block * -(-threads_per_block // card.WARP_SIZE) + thread // card.WARP_SIZE
     places = Places(
-        number, block, thread.astype(np.uint32), warp, (thread % card.WARP_SIZE).astype(np.uint32)
+        number=number,
+        block=block,
+        thread=thread.astype(np.uint32),
+        warp=warp,
+        lane=(thread % card.WARP_SIZE).astype(np.uint32),
     )
     for array in places:
         array.flags.writeable = False

@@ -7,9 +7,8 @@ import numpy as np
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Kind
 from ptxemu.machine.batch import EXITED, PC_MASK, WAITING, Batch
-from ptxemu.machine.execute import Operands, operands_of, read_each, write_results
-from ptxemu.machine.observer import observed
-from ptxemu.machine.threads import Threads
+from ptxemu.machine.operands import Operands, operands_of, read_each, write_results
+from ptxemu.machine.threads import Observer, Threads, observed
 from ptxemu.numeric.arrays import Array
 
 _WHOLE_WARP = np.uint32(0xFFFFFFFF)
@@ -22,10 +21,10 @@ def complete(threads: Threads) -> bool:
     return not (members_of(threads) & _live(threads) & ~threads.present).any()
 
 
-def release(batch: Batch) -> bool:
+def release(batch: Batch, observers: Sequence[Observer]) -> bool:
     """Executes the collectives whose lanes have all arrived. Returns whether there were any."""
     by_form: dict[Form, list[Threads]] = {}
-    for part in waiting_at(batch, Kind.COLLECTIVE):
+    for part in waiting_at(batch, Kind.COLLECTIVE, observers):
         by_form.setdefault(part.op.form, []).append(part)
     released = False
     for parts in by_form.values():
@@ -45,13 +44,13 @@ def release(batch: Batch) -> bool:
     return released
 
 
-def waiting_at(batch: Batch, kind: Kind) -> list[Threads]:
+def waiting_at(batch: Batch, kind: Kind, observers: Sequence[Observer] = ()) -> list[Threads]:
     """The threads that wait for their warp at an instruction of this kind, grouped by that instruction."""
     parts = []
     for state in np.unique(batch.pc[batch.pc & WAITING != 0]).tolist():
         op = batch.launch.kernel.program.ops[state & PC_MASK]
         if op.definition.kind is kind:
-            parts.append(Threads(batch, np.flatnonzero(batch.pc == state)))
+            parts.append(Threads(batch, np.flatnonzero(batch.pc == state), observers))
             parts[-1].op, parts[-1].pc = op, state & PC_MASK
     return parts
 
@@ -63,7 +62,7 @@ def joined(parts: Sequence[Threads], each: Sequence[Operands]) -> tuple[Threads,
         return first, each[0]
     numbers = np.concatenate([part.number for part in parts])
     order = np.argsort(numbers)
-    threads = Threads(first.batch, numbers[order])
+    threads = Threads(first.batch, numbers[order], first.observers)
     threads.op, threads.pc = first.op, first.pc
     operands: Operands = {}
     for name, example in each[0].items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ptxemu import card
+from ptxemu.imaging.images import Image
 from ptxemu.machine import host
 from ptxemu.machine.memory import GlobalMemory, Region
 from ptxemu.program import data
@@ -12,10 +13,6 @@ from ptxemu.program.module import Program
 from ptxemu.program.names import Entity, Memory
 from ptxemu.program.ops import Routine
 from ptxemu.syntax import tree
-
-
-class Image:
-    """A texture or surface."""
 
 
 @dataclass

@@ -9,6 +9,7 @@ import numpy as np
 
 from ptxemu import card
 from ptxemu.errors import Fault
+from ptxemu.imaging.images import Image
 from ptxemu.machine.device import Instance
 from ptxemu.machine.options import Dimensions as Dimensions
 from ptxemu.machine.options import Options, chosen
@@ -52,6 +53,16 @@ class Launch:
         if variable.space == "shared":
             return self.kernel.shared_addresses[variable]
         return self.instance.globals[variable].start
+
+    def image(self, handle: int) -> Image | None:
+        return self.instance.references.get(handle) or self.instance.device.images.get(handle)
+
+    def reference_type(self, handle: int) -> str | None:
+        return self.kernel.program.reference_types.get(handle)
+
+    def pass_time(self, ticks: int) -> int:
+        self.instance.device.clock += ticks
+        return self.instance.device.clock
 
     def out_of_time(self) -> bool:
         return self.options.timeout is not None and time.monotonic() - self._started > self.options.timeout

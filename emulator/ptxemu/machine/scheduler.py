@@ -4,15 +4,17 @@ Every thread has its own program counter. The threads with the lowest run togeth
 catch up with others. Those that loop for long yield, so a thread that spins cannot starve the one it waits for.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ptxemu.isa.notation import Kind
 from ptxemu.machine import barriers, collectives
 from ptxemu.machine.batch import BLOCKED, EXITED, LOOP_BUDGET, PC_MASK, POLLING_COST, WAITING, YIELDED, Batch
-from ptxemu.machine.execute import read, run_effect, run_pure
+from ptxemu.machine.execute import run_effect, run_pure
 from ptxemu.machine.launch import Launch
-from ptxemu.machine.observer import observed
-from ptxemu.machine.threads import Threads, thread_at
+from ptxemu.machine.operands import read
+from ptxemu.machine.threads import Observer, Threads, observed, thread_at
 from ptxemu.numeric.arrays import Array
 
 BATCH_THREADS = 1 << 15
@@ -36,17 +38,17 @@ def blocks_in_flight(launch: Launch, threads: int = BATCH_THREADS) -> int:
     return max(1, min(wanted, room // block_bytes, launch.blocks))
 
 
-def advance(batch: Batch, steps: int) -> int:
+def advance(batch: Batch, steps: int, observers: Sequence[Observer] = ()) -> int:
     """Runs one group of threads for at most this many steps. Returns how many, or 0 once all have exited."""
     lowest = int(batch.pc.min())
     if lowest >= EXITED:
         return 0
     check_time(batch)
     if lowest >= YIELDED:
-        _wake(batch)
+        _wake(batch, observers)
         return 1
     group = batch.pc == lowest
-    threads = Threads(batch, None if group.all() else np.flatnonzero(group))
+    threads = Threads(batch, None if group.all() else np.flatnonzero(group), observers)
     limit = YIELDED if threads.count == batch.size else min(YIELDED, int(batch.pc[~group].min()))
     return _run_group(threads, lowest, limit, steps)
 
@@ -57,10 +59,10 @@ def check_time(batch: Batch) -> None:
         raise thread_at(batch, int(batch.pc.argmin())).fault("timeout", reason)
 
 
-def _wake(batch: Batch) -> None:
+def _wake(batch: Batch, observers: Sequence[Observer]) -> None:
     """No thread can run. Completes what they wait for, and gives those that yielded another turn."""
     if (batch.pc & (WAITING | BLOCKED)).any():
-        released = collectives.release(batch) | barriers.release(batch)
+        released = collectives.release(batch, observers) | barriers.release(batch, observers)
         if not released and not (batch.pc & YIELDED).any():
             raise _deadlock(batch)
     batch.pc &= ~np.uint32(YIELDED)
@@ -100,14 +102,14 @@ def step(threads: Threads) -> tuple[Threads, Array | int | None]:
     op = threads.op
     if op.guard:
         guard = read(threads, op.guard)
-        for observer in threads.batch.observers:
+        for observer in threads.observers:
             observer.guarding(threads, guard)
         if not guard.any():
             return threads, None
         threads = threads.where(guard)
     if op.definition.kind is Kind.COLLECTIVE and not collectives.complete(threads):
         return threads, threads.pc | WAITING
-    if threads.batch.observers:
+    if threads.observers:
         with observed([threads]):
             return threads, _execute(threads)
     return threads, _execute(threads)

@@ -6,7 +6,7 @@ A routine's registers are its own. Only when a thread enters one that it is in a
 import numpy as np
 
 from ptxemu.machine import runtime
-from ptxemu.machine.execute import read_each
+from ptxemu.machine.operands import read_each
 from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.ops import Call, FrameSlot, Place, Routine, Source
@@ -16,8 +16,48 @@ MAX_SUSPENDED_BYTES = 1 << 29
 """Of registers set aside by all threads in flight. They take no room on the stack, so it does not bound them."""
 
 
-def allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
-    """Takes bytes from each thread's stack, and returns their local address."""
+class Stack:
+    """Implements `interface.Stack`, which describes its methods."""
+
+    def __init__(self, threads: Threads) -> None:
+        self._threads = threads
+
+    def enter(self) -> Array | int:
+        threads, call = self._threads, self._threads.op.call
+        assert call
+        if isinstance(call.callee, Routine):
+            return _enter(threads, call, call.callee)
+        addresses = read_each(threads, call.callee).copy()
+        targets = np.empty(threads.count, np.int64)
+        for address in np.unique(addresses).tolist():
+            there = addresses == address
+            callee = threads.launch.kernel.program.addressed.get(address)
+            if callee is None or callee.syntax.is_kernel:
+                reason = f"{address:#x} is not the address of a function"
+                raise threads.where(there).fault("illegal instruction", reason)
+            targets[there] = _enter(threads.where(there), call, callee)
+        return targets
+
+    def leave(self) -> Array | int:
+        threads = self._threads
+        return threads.exit() if threads.op.routine.syntax.is_kernel else _leave(threads)
+
+    def allocate(self, size: Array, alignment: int) -> Array:
+        return _allocate(self._threads, size, alignment)
+
+    def save(self) -> Array:
+        return self._threads.batch.stack_pointer[self._threads.index]
+
+    def restore(self, pointers: Array) -> None:
+        threads, launch = self._threads, self._threads.launch
+        if (bad := (pointers > launch.stack_size) | (pointers < launch.kernel.routine.frame_size)).any():
+            raise threads.fault(
+                "stack overflow", "this value did not come from stacksave", int(np.argmax(bad))
+            )
+        threads.batch.stack_pointer[threads.index] = pointers
+
+
+def _allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
     pointers = threads.batch.stack_pointer[threads.index]
     start = (pointers - size) // alignment * alignment
     if (overflow := (pointers < size) | (start < threads.launch.kernel.routine.frame_size)).any():
@@ -27,8 +67,7 @@ def allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
     return start
 
 
-def enter(threads: Threads, call: Call, callee: Routine) -> int:
-    """Returns where the threads go next."""
+def _enter(threads: Threads, call: Call, callee: Routine) -> int:
     caller, registers = threads.op.routine, threads.batch.registers
     arguments = [_fetch(threads, caller, argument) for argument in call.arguments]
     if callee.syntax.body is None:
@@ -36,7 +75,7 @@ def enter(threads: Threads, call: Call, callee: Routine) -> int:
             _put(threads, caller, place, as_bytes(result))
         return threads.pc + 1
     stack_before = threads.batch.stack_pointer[threads.index].copy()
-    frame = allocate(threads, max(callee.frame_size, _SMALLEST_FRAME), callee.frame_alignment)
+    frame = _allocate(threads, max(callee.frame_size, _SMALLEST_FRAME), callee.frame_alignment)
     _swap_activation(threads, callee, saving=True)
     registers[callee.activations][threads.index] += 1
     registers[callee.frame][threads.index] = frame
@@ -47,8 +86,7 @@ def enter(threads: Threads, call: Call, callee: Routine) -> int:
     return callee.entry.pc
 
 
-def leave(threads: Threads) -> Array:
-    """Returns where each thread goes next."""
+def _leave(threads: Threads) -> Array:
     callee, registers = threads.op.routine, threads.batch.registers
     results = [_fetch(threads, callee, place) for place in callee.returns]
     return_pc = registers[callee.return_pc][threads.index].copy()
@@ -57,9 +95,8 @@ def leave(threads: Threads) -> Array:
     _swap_activation(threads, callee, saving=False)
     for pc in np.unique(return_pc).tolist() if results else ():
         op, there = threads.launch.kernel.program.ops[pc - 1], return_pc == pc
-        call = op.links["call"]
-        assert isinstance(call, Call)
-        for place, result in zip(call.results, results, strict=False):
+        assert op.call
+        for place, result in zip(op.call.results, results, strict=False):
             _put(threads.where(there), op.routine, place, result[there])
     return return_pc
 

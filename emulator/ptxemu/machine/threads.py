@@ -1,102 +1,35 @@
-"""The threads that execute one instruction together, and all that it may do with them."""
+"""The threads that execute one instruction together, and the observers that watch them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from ptxemu import card
-from ptxemu.errors import Fault
 from ptxemu.machine import addressing, host
-from ptxemu.machine.batch import PC_MASK, Batch
-from ptxemu.machine.device import Image
-from ptxemu.machine.launch import Dimensions, Launch
+from ptxemu.machine.batch import EXITED, PC_MASK, Batch
+from ptxemu.machine.group import Group
 from ptxemu.numeric.arrays import Array
-from ptxemu.program.ops import Op
-from ptxemu.syntax.instructions import spell
 
 
-class Threads:
-    """Some threads of a batch, in ascending order. Arrays here have one value for each of them."""
+class Threads(Group):
+    """A group that can reach memory. It implements `interface.Threads`, which describes its methods."""
 
-    op: Op
-    """The instruction in hand. The scheduler sets it, and `pc`."""
-    pc: int
-
-    def __init__(self, batch: Batch, numbers: Array | None = None) -> None:
-        self.batch: Batch = batch
-        self.launch: Launch = batch.launch
-        self.count = batch.size if numbers is None else len(numbers)
-        self.index: Array | slice = slice(None) if numbers is None or self.count == batch.size else numbers
+    def __init__(
+        self, batch: Batch, numbers: Array | None = None, observers: Sequence[Observer] = ()
+    ) -> None:
+        super().__init__(batch, numbers)
+        self.observers = observers
 
     def where(self, mask: Array) -> Threads:
         if mask.all():
             return self
-        some = Threads(self.batch, self.number[np.broadcast_to(mask, self.count)])
+        some = Threads(self.batch, self.number[np.broadcast_to(mask, self.count)], self.observers)
         some.op, some.pc = self.op, self.pc
         return some
-
-    @cached_property
-    def number(self) -> Array:
-        return self.batch.places.number[self.index]
-
-    @cached_property
-    def block(self) -> Array:
-        """Within the batch."""
-        return self.batch.places.block[self.index]
-
-    @cached_property
-    def thread(self) -> Array:
-        """Within the block."""
-        return self.batch.places.thread[self.index]
-
-    @cached_property
-    def warp(self) -> Array:
-        """Within the batch."""
-        return self.batch.places.warp[self.index]
-
-    @cached_property
-    def lane(self) -> Array:
-        return self.batch.places.lane[self.index]
-
-    # Across a warp
-
-    @cached_property
-    def present(self) -> Array:
-        """The mask of the lanes of each thread's warp that are among these threads."""
-        return self.batch.lanes_by_warp(self.index)[self.warp]
-
-    @cached_property
-    def row(self) -> Array:
-        """Which row of `by_warp` each thread is in."""
-        return np.concatenate(([0], np.cumsum(self.warp[1:] != self.warp[:-1])))
-
-    @cached_property
-    def _warps(self) -> int:
-        return int(self.row[-1]) + 1
-
-    def by_warp(self, values: Array) -> Array:
-        """A row for each warp with a thread here, and a column for each lane. Absent lanes hold zero."""
-        if self.count == self._warps * card.WARP_SIZE:
-            return values.reshape(self._warps, card.WARP_SIZE)
-        dense = np.zeros((self._warps, card.WARP_SIZE), values.dtype)
-        dense[self.row, self.lane] = values
-        return dense
-
-    def from_warp(self, dense: Array) -> Array:
-        if self.count == self._warps * card.WARP_SIZE:
-            return dense.reshape(self.count)
-        return dense[self.row, self.lane]
-
-    # Memory
-
-    def locate(self, space: str, addresses: Array, size: int, writing: bool, alignment: int = 0) -> Array:
-        """The host addresses of accesses of `size` bytes, once they are known to be legal."""
-        return addressing.locate(
-            self, space, addresses.astype(np.uint64, copy=False), size, writing, alignment or size
-        )
 
     def load(self, space: str, addresses: Array, width: int, count: int = 1) -> list[Array]:
         located = self.locate(space, addresses, count * width // 8, writing=False)
@@ -108,35 +41,36 @@ class Threads:
         for index, value in enumerate(values):
             host.MEMORY.write(located, value, index * size)
 
-    def image(self, handle: int) -> Image | None:
-        instance = self.launch.instance
-        return instance.references.get(handle) or instance.device.images.get(handle)
+    def locate(self, space: str, addresses: Array, size: int, *, writing: bool, alignment: int = 0) -> Array:
+        """A location is a host address."""
+        addresses = addresses.astype(np.uint64, copy=False)
+        if space == "generic":
+            return self._locate_generic(addresses, size, writing, alignment)
+        located = addressing.locate(self, space, addresses, size, writing, alignment or size)
+        for observer in self.observers:
+            observer.accessing(Access(self, space, addresses, size, writing))
+        return located
 
-    # Faults
+    def read(self, locations: Array, width: int) -> Array:
+        return host.MEMORY.read(locations, width)
 
-    def coordinates(self, position: int = 0) -> tuple[Dimensions, Dimensions]:
-        """Of the block and the thread at this position."""
-        block = self.batch.first_block + int(self.block[position])
-        thread = int(self.thread[position])
-        return _coordinates(block, self.launch.grid), _coordinates(thread, self.launch.block)
+    def write(self, locations: Array, values: Array) -> None:
+        host.MEMORY.write(locations, values)
 
-    def name(self, position: int = 0) -> str:
-        block, thread = self.coordinates(position)
-        return f"thread {thread} of block {block}"
+    def exit(self) -> int:
+        return EXITED
 
-    def fault(self, kind: str, reason: str, position: int = 0) -> Fault:
-        """To be raised for the thread at this position."""
-        return Fault(f"{kind}: {reason}\n{self.whereabouts(position)}", self.op.syntax.line, kind)
-
-    def whereabouts(self, position: int | None = 0) -> str:
-        """The instruction, the thread at this position if one is given, and the source line."""
-        statement, thread = self.op.syntax, "" if position is None else f", {self.name(position)}"
-        lines = [f"  at {spell(statement)}", f"  in {self.op.routine.name}{thread}"]
-        if source := statement.position:
-            lines.append(
-                f"  from {self.launch.kernel.program.files.get(source.file, 'an unnamed file')}:{source.line}"
-            )
-        return "\n".join(lines)
+    def _locate_generic(self, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
+        located = np.empty(self.count, np.int64)
+        windows = addresses >> card.WINDOW_BITS
+        remaining = np.ones(self.count, bool)
+        while remaining.any():
+            first = int(addresses[np.argmax(remaining)])
+            space, same = addressing.space_of(first), windows == first >> card.WINDOW_BITS
+            inside = addresses[same] - card.WINDOWS[space]
+            located[same] = self.where(same).locate(space, inside, size, writing=writing, alignment=alignment)
+            remaining &= ~same
+        return located
 
 
 def thread_at(batch: Batch, number: int, pc: int | None = None) -> Threads:
@@ -147,5 +81,40 @@ def thread_at(batch: Batch, number: int, pc: int | None = None) -> Threads:
     return thread
 
 
-def _coordinates(index: int, sizes: tuple[int, int, int]) -> tuple[int, int, int]:
-    return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])
+class Access(NamedTuple):
+    """One that is known to be legal. Its space is never generic."""
+
+    threads: Threads
+    space: str
+    addresses: Array
+    size: int
+    writing: bool
+
+
+class Observer:
+    """Watches one batch, to check or trace it. It changes nothing, but may raise a fault."""
+
+    def guarding(self, threads: Threads, guard: Array) -> None:
+        """These threads have read their instruction's guard."""
+
+    @contextmanager
+    def executing(self, parts: Sequence[Threads]) -> Iterator[None]:
+        """Encloses an instruction. There are several parts only where lanes meet from different places."""
+        yield
+
+    def accessing(self, access: Access) -> None:
+        """The instruction in hand is about to touch memory."""
+
+    def arrived(self, barrier: tuple[int, int], numbers: Array) -> None:
+        """A warp has arrived at a barrier, which is named by its block and its number."""
+
+    def released(self, barrier: tuple[int, int], numbers: Array) -> None:
+        """The barrier has opened for these threads, and given them their results."""
+
+
+@contextmanager
+def observed(parts: Sequence[Threads]) -> Iterator[None]:
+    with ExitStack() as observers:
+        for observer in parts[0].observers:
+            observers.enter_context(observer.executing(parts))
+        yield

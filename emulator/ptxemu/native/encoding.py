@@ -5,11 +5,12 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ptxemu import card
+from ptxemu.interface import Label
 from ptxemu.isa import control, sync
 from ptxemu.isa.notation import Kind
 from ptxemu.isa.special import SPECIAL_REGISTERS
 from ptxemu.machine import host
+from ptxemu.machine.barriers import is_plain
 from ptxemu.machine.batch import EXITED
 from ptxemu.native import compiler, handlers
 from ptxemu.native.handlers import Input, Output, Shape
@@ -17,7 +18,7 @@ from ptxemu.native.records import WORD, Action, Step
 from ptxemu.numeric.arrays import Array
 from ptxemu.profiles import Profile
 from ptxemu.program.kernel import Kernel
-from ptxemu.program.ops import Call, Destination, Label, Op, Register, Routine, Source, Special
+from ptxemu.program.ops import Destination, Op, Register, Routine, Source, Special
 from ptxemu.syntax import tree
 
 Extra = Special | tree.Variable | None
@@ -46,7 +47,7 @@ class Encoding:
         self._missing = set(self.shapes.values())
         barriers = [op for op in self.ops.values() if op.definition.kind is Kind.BARRIER]
         self.has_barriers = bool(barriers)
-        self._barriers_are_plain = all(map(_is_plain_barrier, barriers))
+        self._barriers_are_plain = all(map(is_plain, barriers))
         self._actions = {pc: self._action(op) for pc, op in self.ops.items() if pc not in self.shapes}
         handed_back = [
             self.ops[pc] for pc, (action, _) in self._actions.items() if action == Action.HAND_BACK
@@ -197,15 +198,5 @@ def _reads_clock(op: Op) -> bool:
 
 
 def _calls_driver(op: Op) -> bool:
-    call = op.links.get("call")
-    return isinstance(call, Call) and isinstance(call.callee, Routine) and call.callee.syntax.body is None
-
-
-def _is_plain_barrier(op: Op) -> bool:
-    barrier = op.sources["a"]
-    return (
-        len(op.sources) == 1
-        and isinstance(barrier, Source)
-        and not barrier.base
-        and barrier.offset < card.BARRIERS
-    )
+    callee = op.call and op.call.callee
+    return isinstance(callee, Routine) and callee.syntax.body is None

@@ -13,7 +13,7 @@ from ptxemu.isa import atomic, memory
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Definition, Kind
 from ptxemu.machine.batch import VECTOR
-from ptxemu.machine.execute import paired
+from ptxemu.machine.operands import paired
 from ptxemu.native.code import Code, Variable
 from ptxemu.native.records import ALL_FLAGS, OPERAND_WORDS, WINDOWED, WORD, Outcome, Record, Region, State
 from ptxemu.numeric.lanes import Lanes, select

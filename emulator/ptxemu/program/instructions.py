@@ -54,7 +54,7 @@ def decode(
 
 def _bind(binder: Binder, signature: tuple[Parameter, ...], statement: tree.Instruction) -> Source | None:
     if signature and signature[0].role == "call":
-        binder.links["call"] = bind_call(binder, statement.operands)
+        binder.call = bind_call(binder, statement.operands)
     else:
         for parameter, operand in zip(signature, statement.operands, strict=True):
             binder.bind(parameter, operand)
@@ -83,13 +83,14 @@ def _op(binder: Binder, guard: Source | None, statement: tree.Instruction) -> Op
         definition.communicates(form) if callable(definition.communicates) else definition.communicates
     )
     return Op(
-        definition,
-        form,
-        binder.sources,
-        binder.destinations,
-        binder.links,
-        guard,
-        communicates,
-        binder.routine,
-        statement,
+        definition=definition,
+        form=form,
+        sources=binder.sources,
+        destinations=binder.destinations,
+        links=binder.links,
+        call=binder.call,
+        guard=guard,
+        communicates=communicates,
+        routine=binder.routine,
+        syntax=statement,
     )

@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from ptxemu import card
 from ptxemu.errors import Refused
+from ptxemu.interface import Label
 from ptxemu.isa.notation import Since
 from ptxemu.profiles import Profile
 from ptxemu.program import data, legacy, linking
 from ptxemu.program.instructions import decode
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
-from ptxemu.program.ops import FrameSlot, Label, Op, Place, Routine
+from ptxemu.program.ops import FrameSlot, Op, Place, Routine
 from ptxemu.syntax import tree
 from ptxemu.syntax.declarations import OPAQUE_TYPES
 from ptxemu.syntax.parser import parse

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ptxemu.errors import Refused
-from ptxemu.program.ops import Label, Register, Routine
+from ptxemu.interface import Label
+from ptxemu.program.ops import Register, Routine
 from ptxemu.syntax import tree
 from ptxemu.syntax.types import TYPES, Type
 

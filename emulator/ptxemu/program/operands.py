@@ -4,13 +4,14 @@ import re
 from dataclasses import replace
 
 from ptxemu import card
+from ptxemu.interface import Label
 from ptxemu.isa.form import Form
 from ptxemu.isa.matching import Match, Parameter
 from ptxemu.isa.notation import Since
 from ptxemu.isa.special import NEWER_REGISTERS, SPECIAL_REGISTERS
 from ptxemu.program import data, linking
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
-from ptxemu.program.ops import Call, Destination, Label, Register, Routine, Source, Special
+from ptxemu.program.ops import Call, Destination, Register, Routine, Source, Special
 from ptxemu.syntax import tree
 from ptxemu.syntax.types import Type
 
@@ -29,7 +30,8 @@ class Binder:
         self.definition, self.since = match.definition, match.since
         self.sources: dict[str, Source | list[Source]] = {}
         self.destinations: list[Destination | list[Destination]] = []
-        self.links: dict[str, Label | list[Label] | Call] = {}
+        self.links: dict[str, Label | list[Label]] = {}
+        self.call: Call | None = None
         self.routines_named: list[Routine] = []
         self._form = match.form
         self._details: list[tuple[str, str | int]] = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ptxemu.interface import Label
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Definition
 from ptxemu.syntax import tree
@@ -48,11 +49,6 @@ class Destination(NamedTuple):
     """None for the sink `_`."""
     type: Type
     """Says how a result is extended to a wider register."""
-
-
-@dataclass(eq=False, slots=True)
-class Label:
-    pc: int = 0
 
 
 class FrameSlot(NamedTuple):
@@ -110,8 +106,9 @@ class Op:
     form: Form
     sources: dict[str, Source | list[Source]]
     destinations: list[Destination | list[Destination]]
-    links: dict[str, Label | list[Label] | Call]
+    links: dict[str, Label | list[Label]]
     """Operands that name code. They reach the meaning as they are."""
+    call: Call | None
     guard: Source | None
     communicates: bool
     routine: Routine

@@ -10,8 +10,7 @@ from ptxemu.dropin.driver.memory import MemoryType, host_address
 from ptxemu.dropin.driver.modules import Module
 from ptxemu.dropin.driver.state import DRIVER, Handle
 from ptxemu.dropin.driver.status import DriverError, Status, require
-from ptxemu.machine.device import Image
-from ptxemu.machine.images import AddressMode, Filter, Surface, Texture
+from ptxemu.imaging.images import AddressMode, Filter, Image, Surface, Texture
 from ptxemu.numeric.arrays import Array
 
 _ARRAY, _MIPMAP, _LINEAR, _PITCHED = range(4)  # CUresourcetype

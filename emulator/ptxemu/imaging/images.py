@@ -7,7 +7,6 @@ from typing import Literal, TypeVar, get_args
 import numpy as np
 
 from ptxemu.errors import Error
-from ptxemu.machine.device import Image
 from ptxemu.numeric.arrays import Array
 
 AddressMode = Literal["wrap", "clamp", "mirror", "border"]
@@ -74,6 +73,10 @@ class Sampler:
     mipmap_filter: str = "point"
     level_bias: float = 0.0
     level_range: tuple[float, ...] = (0.0, 0.0)
+
+
+class Image:
+    """A texture or surface."""
 
 
 class Texture(Image):

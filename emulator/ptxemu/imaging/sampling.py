@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptxemu.machine.images import Sampler, Texture, contents
-from ptxemu.numeric import gradients, texels
+from ptxemu.imaging import gradients, texels
+from ptxemu.imaging.cube_maps import Projection
+from ptxemu.imaging.images import Sampler, Texture, contents
+from ptxemu.imaging.texels import WHOLE
 from ptxemu.numeric.arrays import Array
-from ptxemu.numeric.cube_maps import Projection
 from ptxemu.numeric.sfu_rows import Rows
-from ptxemu.numeric.texels import WHOLE
 
 _FAR = 2.0**40
 """Beyond every texture, and small enough for fixed point."""

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from ptxemu.machine.threads import Threads
+from ptxemu.interface import Threads
 from ptxemu.numeric.arrays import UNSIGNED, Array
 
 _LANE = np.arange(32)

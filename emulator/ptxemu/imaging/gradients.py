@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ptxemu.imaging.texels import WHOLE
 from ptxemu.numeric.arrays import Array
-from ptxemu.numeric.texels import WHOLE
 
 _BITS = 10
 _BY_RANK = (1, 11 / 32, 1 / 4)

@@ -1,18 +1,12 @@
 """Read-modify-write by many threads at once, as if each took its turn in thread order."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ptxemu.machine import host
+from ptxemu.interface import Threads
 from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
 from ptxemu.numeric.lanes import Lanes
-
-if TYPE_CHECKING:
-    from ptxemu.machine.threads import Threads
 
 _FEW_TURNS = 4
 
@@ -37,13 +31,13 @@ def update_in_turn(
         given = (addresses[at], words, *(others or (operand[at] for operand in operands)))
         return array_of(update(*map(ArrayLanes, given)))
 
-    words = host.MEMORY.read(located[starts], width)
+    words = threads.read(located[starts], width)
     if associative and lengths.max() > _FEW_TURNS:
         found = _by_scan(apply, words, starts, lengths, operands[0])
     else:
         found = _by_rounds(apply, words, starts, lengths)
     lasts = starts + lengths - 1
-    host.MEMORY.write(located[starts], apply(lasts, found[lasts]))
+    threads.write(located[starts], apply(lasts, found[lasts]))
     unsorted = np.empty_like(found)
     unsorted[order] = found
     return unsorted

@@ -1,0 +1,1 @@
+"""Textures and surfaces, and what the texture unit does with them."""

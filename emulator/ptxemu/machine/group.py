@@ -1,0 +1,105 @@
+"""Some threads of a batch: where they stand in their blocks and warps, and how a fault names them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ptxemu import card
+from ptxemu.errors import Fault
+from ptxemu.machine.batch import Batch
+from ptxemu.machine.launch import Dimensions, Launch
+from ptxemu.numeric.arrays import Array
+from ptxemu.program.ops import Op
+from ptxemu.syntax.instructions import spell
+
+
+class Group:
+    """Some threads of a batch, in ascending order. Arrays here have one value for each of them."""
+
+    op: Op
+    """The instruction in hand. The scheduler sets it, and `pc`."""
+    pc: int
+
+    def __init__(self, batch: Batch, numbers: Array | None = None) -> None:
+        self.batch: Batch = batch
+        self.launch: Launch = batch.launch
+        self.count = batch.size if numbers is None else len(numbers)
+        self.index: Array | slice = slice(None) if numbers is None or self.count == batch.size else numbers
+
+    @cached_property
+    def number(self) -> Array:
+        return self.batch.places.number[self.index]
+
+    @cached_property
+    def block(self) -> Array:
+        """Within the batch."""
+        return self.batch.places.block[self.index]
+
+    @cached_property
+    def thread(self) -> Array:
+        """Within the block."""
+        return self.batch.places.thread[self.index]
+
+    @cached_property
+    def warp(self) -> Array:
+        """Within the batch."""
+        return self.batch.places.warp[self.index]
+
+    @cached_property
+    def lane(self) -> Array:
+        return self.batch.places.lane[self.index]
+
+    # Across a warp, as `interface.Threads` describes
+
+    @cached_property
+    def present(self) -> Array:
+        return self.batch.lanes_by_warp(self.index)[self.warp]
+
+    @cached_property
+    def row(self) -> Array:
+        return np.concatenate(([0], np.cumsum(self.warp[1:] != self.warp[:-1])))
+
+    @cached_property
+    def _warps(self) -> int:
+        return int(self.row[-1]) + 1
+
+    def by_warp(self, values: Array) -> Array:
+        if self.count == self._warps * card.WARP_SIZE:
+            return values.reshape(self._warps, card.WARP_SIZE)
+        dense = np.zeros((self._warps, card.WARP_SIZE), values.dtype)
+        dense[self.row, self.lane] = values
+        return dense
+
+    def from_warp(self, dense: Array) -> Array:
+        if self.count == self._warps * card.WARP_SIZE:
+            return dense.reshape(self.count)
+        return dense[self.row, self.lane]
+
+    # Faults
+
+    def coordinates(self, position: int = 0) -> tuple[Dimensions, Dimensions]:
+        """Of the block and the thread at this position."""
+        block = self.batch.first_block + int(self.block[position])
+        thread = int(self.thread[position])
+        return _coordinates(block, self.launch.grid), _coordinates(thread, self.launch.block)
+
+    def name(self, position: int = 0) -> str:
+        block, thread = self.coordinates(position)
+        return f"thread {thread} of block {block}"
+
+    def fault(self, kind: str, reason: str, position: int = 0) -> Fault:
+        return Fault(f"{kind}: {reason}\n{self.whereabouts(position)}", self.op.syntax.line, kind)
+
+    def whereabouts(self, position: int | None = 0) -> str:
+        """The instruction, the thread at this position if one is given, and the source line."""
+        statement, thread = self.op.syntax, "" if position is None else f", {self.name(position)}"
+        lines = [f"  at {spell(statement)}", f"  in {self.op.routine.name}{thread}"]
+        if source := statement.position:
+            lines.append(
+                f"  from {self.launch.kernel.program.files.get(source.file, 'an unnamed file')}:{source.line}"
+            )
+        return "\n".join(lines)
+
+
+def _coordinates(index: int, sizes: tuple[int, int, int]) -> tuple[int, int, int]:
+    return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])
