@@ -40,7 +40,7 @@ def order_of_first_calls():
 
 @scenario
 def statuses_have_the_numbers_of_the_api():
-    from ptxemu.dropin.driver.status import Status
+    from ptxemu.dropin.gpu.status import Status
 
     for status in Status:
         assert_equal(cu.CUresult(status).name.removeprefix("CUDA_").removeprefix("ERROR_"), status.name)

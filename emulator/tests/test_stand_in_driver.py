@@ -9,7 +9,7 @@ import pytest
 from dropin_support import needs_shims, output_of, run, run_on_driver
 from ptxemu import Error
 from ptxemu.dropin import build
-from ptxemu.dropin.driver import setup
+from ptxemu.dropin.gpu import setup
 
 pytest.importorskip("cuda.bindings.driver")
 import driver_scenarios
@@ -20,7 +20,8 @@ TINYGRAD = """
 import numpy as np
 from tinygrad import Device, Tensor, TinyJit
 from tinygrad.runtime.graph.cuda import CUDAGraph
-from ptxemu.dropin.driver.graphs import Executable
+from ptxemu.dropin.driver.state import system
+from ptxemu.dropin.gpu.graphs import Executable
 
 @TinyJit
 def layer(x, w):
@@ -31,7 +32,7 @@ for _ in range(4):
     x, w = random.integers(-4, 5, (2, 8, 8)).astype(np.float32)
     got = layer(Tensor(x).realize(), Tensor(w).realize()).numpy()
     np.testing.assert_array_equal(got, np.maximum(x @ w, 0).sum(1))
-assert any(isinstance(handle, Executable) for handle in Executable._live.values()), "no graph was made"
+assert any(isinstance(each, Executable) for each in system().owned), "no graph was made"
 
 from tinygrad.runtime.ops_cuda import cu_time_execution
 assert cu_time_execution(lambda: (Tensor(x) + 1).realize(), enable=True) > 0

@@ -34,7 +34,7 @@ def libcuda() -> Path:
 
 def driver_environment() -> dict[str, str]:
     """This process's environment, changed so that a child finds the stand-in driver first."""
-    from ptxemu.dropin.driver import setup
+    from ptxemu.dropin.gpu import setup
 
     setup.from_environment()  # a mistake in it is reported now, and not from inside the program
     folder = str(libcuda().parent)

@@ -10,13 +10,16 @@ from pathlib import Path
 from ptxemu.machine.memory import FIRST_ADDRESS, GlobalMemory, Region
 
 _MAPS = Path("/proc/self/maps")
-_NAME = "host memory"
 
 _PROCMAP_QUERY = 0xC0686611
 _QUERY = struct.Struct("3Q80x")  # its own size, the permissions wanted, the address
 _ANSWER = struct.Struct("24x3Q56x")  # the mapping's start, end and permissions
 _READABLE, _WRITABLE = 1, 2
 _MS_ASYNC = 1
+
+
+def _region(start: int, end: int, *, writable: bool) -> Region:
+    return Region(start=start, size=end - start, host=start, name="host memory", writable=writable)
 
 
 class QueriedMappings:
@@ -31,7 +34,7 @@ class QueriedMappings:
         except FileNotFoundError:
             return None
         start, end, permissions = _ANSWER.unpack(answer)
-        return Region(start, end - start, start, _NAME, bool(permissions & _WRITABLE))
+        return _region(start, end, writable=bool(permissions & _WRITABLE))
 
     def close(self) -> None:
         self._maps.close()
@@ -75,7 +78,7 @@ class ListedMappings:
             span, permissions, _ = line.split(b" ", 2)
             if permissions.startswith(b"r"):
                 start, end = (int(bound, 16) for bound in span.split(b"-"))
-                self._regions.append(Region(start, end - start, start, _NAME, b"w" in permissions))
+                self._regions.append(_region(start, end, writable=b"w" in permissions))
         self._starts = [region.start for region in self._regions]
 
 

@@ -79,7 +79,16 @@ def _run(prepared: _Prepared, words: bytes) -> None:
     parameters = prepared.parameters.pack(*values[_GEOMETRY_WORDS:])
     instance = prepared.instance or Instance(kernel.program, _device)
     try:
-        engines.run(Launch(instance, kernel, values[3:6], values[:3], values[6], parameters))
+        engines.run(
+            Launch(
+                instance=instance,
+                kernel=kernel,
+                block=values[:3],
+                grid=values[3:6],
+                dynamic_shared=values[6],
+                parameters=parameters,
+            )
+        )
     finally:
         instance.unload()
 

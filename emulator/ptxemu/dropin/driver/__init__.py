@@ -1,4 +1,7 @@
-"""The CUDA driver API on the emulator. Each module declares its calls with `abi.call`."""
+"""The CUDA driver API, as a C binding of `dropin.gpu`. Each module declares its calls with `abi.call`.
+
+A call decodes its arguments, asks the system in `state`, and writes the answer through the caller's pointers.
+"""
 
 import pkgutil
 from importlib import import_module

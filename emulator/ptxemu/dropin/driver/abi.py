@@ -11,8 +11,9 @@ from enum import IntEnum
 from functools import cache, partial
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
-from ptxemu.dropin.driver.state import DRIVER, Handle
-from ptxemu.dropin.driver.status import DriverError, Status, require, warn
+from ptxemu.dropin.driver.state import SHIM, current, find, handle_of, system
+from ptxemu.dropin.gpu.lifetime import Owned
+from ptxemu.dropin.gpu.status import DriverError, Status, require, warn
 from ptxemu.errors import Error
 
 _ARGUMENTS = struct.Struct("12Q2fP")
@@ -56,20 +57,20 @@ def unversioned(name: str) -> str:
 class Out:
     """A pointer through which a result is returned."""
 
-    def __init__(self, kind: Any, address: int, optional: bool = False) -> None:
+    def __init__(self, kind: Any, address: int, *, optional: bool = False) -> None:
         require(address or optional)
         self._cell = kind.from_address(address) if address else kind()
 
-    def set(self, value: float | Handle | None) -> None:
-        self._cell.value = value.number if isinstance(value, Handle) else value or 0
+    def set(self, value: float | Owned | None) -> None:
+        self._cell.value = handle_of(value) if isinstance(value, Owned) else value or 0
 
 
 def _ordinal(word: int) -> int:
-    require(word & 0xFFFFFFFF < len(DRIVER.setup.cards), Status.INVALID_DEVICE)
+    require(word & 0xFFFFFFFF < len(system().setup.cards), Status.INVALID_DEVICE)
     return word & 0xFFFFFFFF
 
 
-def _text(address: int) -> str:
+def text_at(address: int) -> str:
     require(address)
     return os.fsdecode(ctypes.string_at(address))
 
@@ -78,7 +79,7 @@ def _text(address: int) -> str:
 Unsigned = Annotated[int, lambda word: word & 0xFFFFFFFF]
 Signed = Annotated[int, lambda word: ctypes.c_int(word).value]
 Ordinal = Annotated[int, _ordinal]
-Text = Annotated[str, _text]
+Text = Annotated[str, text_at]
 OutInt = Annotated[Out, partial(Out, ctypes.c_int)]
 OutFloat = Annotated[Out, partial(Out, ctypes.c_float)]
 OutWord = Annotated[Out, partial(Out, ctypes.c_uint64)]
@@ -116,17 +117,22 @@ def fields(**kinds: str) -> list[tuple[str, Any]]:
     ]
 
 
-def entry(name: bytes, arguments: bytes) -> int:
+def values_of(structure: ctypes.Structure) -> dict[str, Any]:
+    return {name: getattr(structure, name) for name, *_ in structure._fields_}
+
+
+def entry(symbol: bytes, arguments: bytes) -> int:
     """What the shim calls."""
+    name = os.fsdecode(symbol)
     try:
         with _LOCK:
-            _dispatch(name.decode(), arguments)
+            _dispatch(name, arguments)
     except DriverError as error:
         if error.reason:
-            warn(f"{name.decode()}: {error.reason}")
+            warn(f"{name}: {error.reason}")
         return error.status
     except Error as error:
-        warn(f"{name.decode()}: {error}")
+        warn(f"{name}: {error}")
         return Status.INVALID_VALUE
     except MemoryError:
         return Status.OUT_OF_MEMORY
@@ -136,10 +142,10 @@ def entry(name: bytes, arguments: bytes) -> int:
 def _dispatch(name: str, arguments: bytes) -> None:
     require(name in CALLS, Status.NOT_SUPPORTED, "this library was built by another version of ptxemu")
     function, needs, _ = CALLS[name]
-    require(needs is Needs.NOTHING or DRIVER.initialised, Status.NOT_INITIALIZED)
+    require(needs is Needs.NOTHING or SHIM.initialised, Status.NOT_INITIALIZED)
     if needs is Needs.CONTEXT:
-        DRIVER.context.check()
-    *words, first_float, second_float, DRIVER.library = _ARGUMENTS.unpack(arguments)
+        current().check()
+    *words, first_float, second_float, SHIM.path_address = _ARGUMENTS.unpack(arguments)
     integers, floats = iter(words), iter((first_float, second_float))
     function(*[read(next(floats if read is float else integers)) for read in _readers(function)])
 
@@ -152,8 +158,8 @@ def _readers(function: Callable[..., None]) -> list[Callable[[Any], object]]:
 def _reader(annotation: Any) -> Callable[[Any], object]:
     if get_origin(annotation) is Annotated:
         return get_args(annotation)[1]
-    if issubclass(annotation, Handle):
-        return annotation.find
+    if issubclass(annotation, Owned):
+        return partial(find, annotation)
     if issubclass(annotation, ctypes.Structure):
         return lambda address: array_at(address, 1, annotation)[0]
     return annotation

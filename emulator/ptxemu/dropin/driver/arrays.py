@@ -1,28 +1,23 @@
 """CUDA arrays, and copies of two and three dimensions."""
 
 import ctypes
-import math
 from functools import partial
+from typing import Any
 
-import numpy as np
-
-from ptxemu.dropin.driver.abi import OutWord, Unsigned, call, fields
-from ptxemu.dropin.driver.copies import box_at, bytes_at
-from ptxemu.dropin.driver.memory import MemoryType
-from ptxemu.dropin.driver.state import DRIVER, Handle
-from ptxemu.dropin.driver.status import Status, require
-from ptxemu.dropin.driver.streams import DEFAULT_STREAM, AnyStream, Work
-from ptxemu.numeric.arrays import Array
-
-_LAYERED, SURFACE, _CUBEMAP = 1, 2, 4
-_FORMATS = {0x01: "u1", 0x02: "u2", 0x03: "u4", 0x08: "i1", 0x09: "i2", 0x0A: "i4", 0x10: "f2", 0x20: "f4"}
+from ptxemu.dropin.driver.abi import OutWord, Unsigned, call, fields, values_of
+from ptxemu.dropin.driver.state import current, look_up, system
+from ptxemu.dropin.driver.streams import AnyStream
+from ptxemu.dropin.gpu.arrays import CudaArray, Descriptor, Mipmap, Side, copy_box
+from ptxemu.dropin.gpu.memory import MemoryType
+from ptxemu.dropin.gpu.status import require
+from ptxemu.dropin.gpu.streams import Work
 
 
 class Descriptor2D(ctypes.Structure):
     _fields_ = fields(size_t="width height", uint="format channels")
 
 
-class Descriptor(ctypes.Structure):
+class Descriptor3D(ctypes.Structure):
     _fields_ = fields(size_t="width height depth", uint="format channels flags")
 
 
@@ -44,70 +39,19 @@ class Copy3D(ctypes.Structure):
     _fields_ = [("source", Side3D), ("target", Side3D), *fields(size_t="width height depth")]
 
 
-def channel_type(format: int, channels: int) -> np.dtype[np.generic]:
-    require(format in _FORMATS, Status.NOT_SUPPORTED, f"the array format {format:#x} is not emulated")
-    require(channels in (1, 2, 4))
-    return np.dtype(_FORMATS[format])
+def _declare_array(create_name: str, describe_name: str, layout: Any) -> None:
+    @call(create_name)
+    def create(result: OutWord, given: layout) -> None:
+        result.set(CudaArray(current(), system().memory, Descriptor(**values_of(given))))
+
+    @call(describe_name)
+    def describe(result: layout, array: CudaArray) -> None:
+        for name in values_of(result):
+            setattr(result, name, getattr(array.descriptor, name))
 
 
-def _geometry(given: Descriptor) -> tuple[str, tuple[int, ...]]:
-    """The flags and the extents that are zero tell geometries apart. Returns one, and its shape."""
-    width, height, depth, layered = given.width, given.height, given.depth, given.flags & _LAYERED
-    require(width and (depth if layered else height or not depth))
-    if given.flags & _CUBEMAP:
-        require(width == height and (depth % 6 == 0 if layered else depth == 6))
-        return ("acube", (depth // 6, 6, height, width)) if layered else ("cube", (6, height, width))
-    shape = tuple(length for length in (depth, height, width) if length)
-    return f"a{len(shape) - 1}d" if layered else f"{len(shape)}d", shape
-
-
-class CudaArray(Handle):
-    def __init__(self, descriptor: Descriptor, owner: Handle) -> None:
-        self.descriptor = Descriptor.from_buffer_copy(descriptor)
-        self.geometry, shape = _geometry(descriptor)
-        dtype = channel_type(descriptor.format, descriptor.channels)
-        size = math.prod(shape) * descriptor.channels * dtype.itemsize
-        require(size <= DRIVER.setup.profile.global_memory, Status.OUT_OF_MEMORY)
-        self.texels: Array = np.zeros((*shape, descriptor.channels), dtype)
-        super().__init__(owner)
-
-    @property
-    def box(self) -> Array:
-        """As (depth, height, width) bytes."""
-        return self.texels.view(np.uint8).reshape(self.descriptor.depth or 1, self.descriptor.height or 1, -1)
-
-
-class Mipmap(Handle):
-    def __init__(self, descriptor: Descriptor, count: int) -> None:
-        super().__init__(DRIVER.context)
-        level = Descriptor.from_buffer_copy(descriptor)
-        axes = ("width", "height") if level.flags & (_LAYERED | _CUBEMAP) else ("width", "height", "depth")
-        self.levels = [CudaArray(level, self)]
-        while len(self.levels) < count and any(getattr(level, axis) > 1 for axis in axes):
-            for axis in axes:
-                setattr(level, axis, getattr(level, axis) // 2 or getattr(level, axis))
-            self.levels.append(CudaArray(level, self))
-
-
-@call("cuArrayCreate_v2")
-def create_2d(result: OutWord, given: Descriptor2D) -> None:
-    create(result, Descriptor(given.width, given.height, 0, given.format, given.channels))
-
-
-@call("cuArray3DCreate_v2")
-def create(result: OutWord, descriptor: Descriptor) -> None:
-    result.set(CudaArray(descriptor, DRIVER.context))
-
-
-@call("cuArrayGetDescriptor_v2")
-def describe_2d(result: Descriptor2D, array: CudaArray) -> None:
-    for name in ("width", "height", "format", "channels"):
-        setattr(result, name, getattr(array.descriptor, name))
-
-
-@call("cuArray3DGetDescriptor_v2")
-def describe(result: Descriptor, array: CudaArray) -> None:
-    ctypes.pointer(result)[0] = array.descriptor
+_declare_array("cuArrayCreate_v2", "cuArrayGetDescriptor_v2", Descriptor2D)
+_declare_array("cuArray3DCreate_v2", "cuArray3DGetDescriptor_v2", Descriptor3D)
 
 
 @call("cuArrayDestroy")
@@ -116,8 +60,8 @@ def destroy(array: CudaArray) -> None:
 
 
 @call("cuMipmappedArrayCreate")
-def create_mipmap(result: OutWord, descriptor: Descriptor, levels: Unsigned) -> None:
-    result.set(Mipmap(descriptor, levels))
+def create_mipmap(result: OutWord, given: Descriptor3D, levels: Unsigned) -> None:
+    result.set(Mipmap(current(), system().memory, Descriptor(**values_of(given)), levels))
 
 
 @call("cuMipmappedArrayGetLevel")
@@ -131,26 +75,22 @@ def destroy_mipmap(mipmap: Mipmap) -> None:
     mipmap.destroy()
 
 
-def _box(side: Side2D | Side3D, shape: tuple[int, int, int]) -> Array:
-    depth, height, width = shape
-    require(side.type in list(MemoryType))
-    if side.type == MemoryType.ARRAY:
-        box = CudaArray.find(side.array).box[side.z :, side.y :, side.x :][:depth, :height, :width]
-        require(box.shape == shape, reason="the copy reaches outside the array")
-        return box
-    pitch, rows = side.pitch or side.x + width, side.rows or side.y + height
-    start = side.host if side.type == MemoryType.HOST else side.device
-    return box_at(start + (side.z * rows + side.y) * pitch + side.x, shape, pitch, rows, side.type)
-
-
-def _copy(copy: Copy2D | Copy3D) -> None:
-    shape = copy.depth, copy.height, copy.width
-    if all(shape):
-        _box(copy.target, shape)[...] = _box(copy.source, shape)
+def _side(given: Side2D | Side3D) -> Side:
+    return Side(
+        memory_type=given.type,
+        address=given.host if given.type == MemoryType.HOST else given.device,
+        array=look_up(CudaArray, given.array),
+        x=given.x,
+        y=given.y,
+        z=given.z,
+        pitch=given.pitch,
+        rows=given.rows,
+    )
 
 
 def copying(copy: Copy2D | Copy3D) -> Work:
-    return partial(_copy, type(copy).from_buffer_copy(copy))
+    shape = copy.depth, copy.height, copy.width
+    return partial(copy_box, system().memory, _side(copy.target), _side(copy.source), shape)
 
 
 @call("cuMemcpy2DAsync_v2")
@@ -160,7 +100,7 @@ def copy_2d_on(copy: Copy2D, stream: AnyStream) -> None:
 
 @call("cuMemcpy2D_v2 cuMemcpy2DUnaligned_v2")
 def copy_2d(copy: Copy2D) -> None:
-    copy_2d_on(copy, DEFAULT_STREAM)
+    copy_2d_on(copy, system().default_stream)
 
 
 @call("cuMemcpy3DAsync_v2")
@@ -170,19 +110,14 @@ def copy_3d_on(copy: Copy3D, stream: AnyStream) -> None:
 
 @call("cuMemcpy3D_v2")
 def copy_3d(copy: Copy3D) -> None:
-    copy_3d_on(copy, DEFAULT_STREAM)
-
-
-def _span(array: CudaArray, offset: int, size: int) -> Array:
-    require(offset + size <= array.box.size, reason="the copy reaches outside the array")
-    return array.box.reshape(-1)[offset : offset + size]
+    copy_3d_on(copy, system().default_stream)
 
 
 @call("cuMemcpyHtoA_v2 cuMemcpyDtoA_v2")
 def copy_in(array: CudaArray, offset: int, source: int, size: int) -> None:
-    _span(array, offset, size)[...] = bytes_at(source, size, MemoryType.UNIFIED)
+    array.bytes_at(offset, size)[...] = system().memory.bytes_at(source, size, MemoryType.UNIFIED)
 
 
 @call("cuMemcpyAtoH_v2 cuMemcpyAtoD_v2")
 def copy_out(target: int, array: CudaArray, offset: int, size: int) -> None:
-    bytes_at(target, size, MemoryType.UNIFIED)[...] = _span(array, offset, size)
+    system().memory.bytes_at(target, size, MemoryType.UNIFIED)[...] = array.bytes_at(offset, size)

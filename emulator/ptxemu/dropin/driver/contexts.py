@@ -1,6 +1,5 @@
 """Contexts, and each thread's stack of them."""
 
-from ptxemu import card
 from ptxemu.dropin.driver.abi import (
     Needs,
     OptionalInt,
@@ -11,21 +10,17 @@ from ptxemu.dropin.driver.abi import (
     Unsigned,
     call,
 )
-from ptxemu.dropin.driver.state import DRIVER, Context
-from ptxemu.dropin.driver.status import Status, require
+from ptxemu.dropin.driver.state import current, find, system
+from ptxemu.dropin.gpu.contexts import Context
+from ptxemu.dropin.gpu.status import Status, require
+from ptxemu.dropin.gpu.streams import GREATEST_PRIORITY, LEAST_PRIORITY
 
-_STACK_SIZE, _HEAP_SIZE = 0, 2
-# By CUlimit: stack, printf buffer, heap, nesting of launches, pending launches, L2 fetch, persisting L2.
-_DEFAULT_LIMITS = (1024, 1 << 20, 8 << 20, 2, 2048, 64, 0)
 _API_VERSION = 3020
-_primaries: dict[int, Context] = {}
 
 
 @call("cuCtxCreate_v2", Needs.INIT)
 def create(result: OutWord, flags: Unsigned, device: Ordinal) -> None:
-    DRIVER.check_device(device)
-    DRIVER.thread.contexts.append(Context(device, flags))
-    result.set(DRIVER.context)
+    result.set(system().create_context(device, flags))
 
 
 @call("cuCtxCreate_v3", Needs.INIT, since=11040)
@@ -41,80 +36,63 @@ def create_v4(result: OutWord, options: int, flags: Unsigned, device: Ordinal) -
 
 @call("cuCtxDestroy_v2", Needs.INIT)
 def destroy(context: Context) -> None:
-    require(context not in _primaries.values(), Status.INVALID_CONTEXT)
-    if DRIVER.thread.contexts[-1:] == [context]:
-        DRIVER.thread.contexts.pop()
-    context.destroy()
-
-
-def _primary(device: int) -> Context:
-    if device not in _primaries:
-        _primaries[device] = Context(device)
-        _primaries[device].users = 0
-    return _primaries[device]
+    system().destroy_context(context)
 
 
 @call("cuDevicePrimaryCtxRetain", Needs.INIT)
 def retain_primary(result: OutWord, device: Ordinal) -> None:
-    DRIVER.check_device(device)
-    _primary(device).users += 1
-    result.set(_primary(device))
+    result.set(system().retain_primary(device))
 
 
 @call("cuDevicePrimaryCtxRelease_v2", Needs.INIT)
 def release_primary(device: Ordinal) -> None:
-    context = _primary(device)
-    require(context.users, Status.INVALID_CONTEXT)
-    context.users -= 1
-    if not context.users:
-        reset_primary(device)
+    system().release_primary(device)
 
 
 @call("cuDevicePrimaryCtxReset_v2", Needs.INIT)
 def reset_primary(device: Ordinal) -> None:
-    _primary(device).destroy_owned()
-    _primary(device).limits.clear()
+    system().primary(device).reset()
 
 
 @call("cuDevicePrimaryCtxSetFlags_v2", Needs.INIT)
 def set_primary_flags(device: Ordinal, flags: Unsigned) -> None:
-    _primary(device).flags = flags
+    system().primary(device).flags = flags
 
 
 @call("cuDevicePrimaryCtxGetState", Needs.INIT)
 def primary_state(device: Ordinal, flags: OutInt, active: OutInt) -> None:
-    flags.set(_primary(device).flags)
-    active.set(_primary(device).users > 0)
+    flags.set(system().primary(device).flags)
+    active.set(system().primary(device).users > 0)
 
 
 @call("cuCtxGetCurrent", Needs.INIT)
 def get_current(result: OutWord) -> None:
-    result.set(DRIVER.context if DRIVER.thread.contexts else None)
+    result.set(current() if system().thread.contexts else None)
 
 
 @call("cuCtxSetCurrent", Needs.INIT)
 def set_current(handle: int) -> None:
-    DRIVER.thread.contexts[-1:] = [Context.find(handle)] if handle else []
+    system().thread.contexts[-1:] = [find(Context, handle)] if handle else []
 
 
 @call("cuCtxPushCurrent_v2", Needs.INIT)
 def push(context: Context) -> None:
-    DRIVER.thread.contexts.append(context)
+    system().thread.contexts.append(context)
 
 
 @call("cuCtxPopCurrent_v2", Needs.INIT)
 def pop(result: OptionalWord) -> None:
-    result.set(DRIVER.context)
-    DRIVER.thread.contexts.pop()
+    result.set(current())
+    system().thread.contexts.pop()
 
 
 def _given_or_current(handle: int) -> Context:
-    return Context.find(handle) if handle else DRIVER.context
+    return find(Context, handle) if handle else current()
 
 
 @call("cuCtxGetDevice", Needs.INIT)
 def current_device(device: OutInt) -> None:
-    device.set(DRIVER.context.ordinal)
+    device.set(current().ordinal)
 
 
 @call("cuCtxGetDevice_v2", Needs.INIT, since=13000)
@@ -140,36 +118,28 @@ def api_version(context: int, version: OutInt) -> None:
 
 @call("cuCtxGetId", Needs.INIT, since=12000)
 def identity(context: int, result: OutWord) -> None:
-    result.set(_given_or_current(context))
+    result.set(_given_or_current(context).id)
 
 
 @call("cuCtxGetFlags")
 def get_flags(flags: OutInt) -> None:
-    flags.set(DRIVER.context.flags)
+    flags.set(current().flags)
 
 
 @call("cuCtxGetLimit")
 def get_limit(value: OutWord, limit: Unsigned) -> None:
-    require(limit < len(_DEFAULT_LIMITS), Status.UNSUPPORTED_LIMIT)
-    value.set(DRIVER.context.limits.get(limit, _DEFAULT_LIMITS[limit]))
+    value.set(current().limit(limit))
 
 
 @call("cuCtxSetLimit")
 def set_limit(limit: Unsigned, value: int) -> None:
-    require(limit < len(_DEFAULT_LIMITS), Status.UNSUPPORTED_LIMIT)
-    if limit == _STACK_SIZE:
-        require(value <= card.MAX_LOCAL)
-        # Frames here are not the size that ptxas would make them, so the emulator's own room never shrinks.
-        DRIVER.device.stack_size = max(DRIVER.device.stack_size, value + -value % 16)
-    if limit == _HEAP_SIZE:
-        DRIVER.device.heap_size = value
-    DRIVER.context.limits[limit] = value
+    current().set_limit(limit, value)
 
 
 @call("cuCtxGetStreamPriorityRange")
 def priority_range(least: OptionalInt, greatest: OptionalInt) -> None:
-    least.set(0)
-    greatest.set(-5)
+    least.set(LEAST_PRIORITY)
+    greatest.set(GREATEST_PRIORITY)
 
 
 @call("cuCtxSetCacheConfig cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache")

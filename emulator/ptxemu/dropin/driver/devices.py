@@ -2,68 +2,15 @@
 
 import ctypes
 
-from ptxemu import card
 from ptxemu.dropin.driver.abi import Needs, Ordinal, OutInt, OutWord, Signed, call, write_text
-from ptxemu.dropin.driver.state import DRIVER
-from ptxemu.dropin.driver.status import DriverError, Status, require
-from ptxemu.profiles import Profile
-
-_LAST_ATTRIBUTE = 161
-_PCI_BUS, _MAJOR, _MINOR = 33, 75, 76
-
-
-def _from(first: int, *values: int) -> dict[int, int]:
-    return dict(enumerate(values, first))
-
-
-# By CUdevice_attribute. Those that neither this nor the profile gives are 0, which says that a feature is absent.
-_ATTRIBUTES = {
-    **_from(1, card.MAX_THREADS, *card.MAX_BLOCK, *card.MAX_GRID),
-    **_from(8, card.MAX_STATIC_SHARED, card.MAX_CONSTANT, card.WARP_SIZE),
-    11: 2**31 - 1,  # pitch
-    12: 65536,  # registers of a block
-    14: 512,  # texture alignment
-    15: 1,  # copies overlap kernels
-    19: 1,  # maps host memory
-    **_from(21, 131072, 131072, 65536, 16384, 16384, 16384, 32768, 32768, 2048),  # textures: 1d to layered 2d
-    30: 512,  # surface alignment
-    31: 1,  # concurrent kernels
-    41: 1,  # unified addressing
-    **_from(42, 32768, 2048, 1, 32768, 32768, 8192, 8192, 32768),  # textures: layered 1d, gather, other 3d
-    51: 32,  # texture pitch alignment
-    **_from(52, 32768, 32768, 2046),  # cube maps
-    **_from(55, 32768, 131072, 65536, 16384, 16384, 16384, 32768, 2048, 32768, 32768, 2048),  # surfaces
-    **_from(66, 32768, 32768, 2046),  # cube map surfaces
-    **_from(69, 1 << 28, 131072, 65000, 2097120, 32768, 32768),  # linear and mipmapped textures
-    77: 32768,  # 1d mipmaps
-    **_from(78, 1, 1, 1),  # stream priorities; L1 caches global and local memory
-    82: 65536,  # registers of a multiprocessor
-    83: 1,  # managed memory
-    **_from(89, 1, 1, 1),  # concurrent managed access; preemption; registered memory keeps its pointer
-    95: 1,  # cooperative launch
-    99: 1,  # registers host memory
-    111: card.RESERVED_SHARED,
-}
-
-
-def _attributes_of(profile: Profile) -> dict[int, int]:
-    sheet = profile.datasheet
-    return _ATTRIBUTES | {
-        13: sheet.clock_khz,
-        16: profile.multiprocessors,
-        **_from(36, sheet.memory_clock_khz, sheet.bus_bits, sheet.l2_bytes),
-        39: profile.warps_per_multiprocessor * card.WARP_SIZE,
-        40: sheet.copy_engines,
-        81: profile.shared_per_multiprocessor,
-        87: sheet.f32_per_f64,
-        97: profile.max_shared,
-        106: profile.blocks_per_multiprocessor,
-    }
+from ptxemu.dropin.driver.state import system
+from ptxemu.dropin.gpu import attributes
+from ptxemu.dropin.gpu.status import DriverError, Status, require
 
 
 @call("cuDeviceGetCount", Needs.INIT)
 def count(result: OutInt) -> None:
-    result.set(len(DRIVER.setup.cards))
+    result.set(len(system().setup.cards))
 
 
 @call("cuDeviceGet", Needs.INIT)
@@ -74,7 +21,7 @@ def get(device: OutInt, ordinal: Ordinal) -> None:
 @call("cuDeviceGetName", Needs.INIT)
 def name(buffer: int, room: Signed, device: Ordinal) -> None:
     require(buffer and room > 0)
-    text = DRIVER.setup.cards[device].name
+    text = system().setup.cards[device].name
     # A name that is cut short must still say what it is.
     write_text(buffer, room, text if len(text.encode(errors="replace")) < room else f"emulated {text}")
 
@@ -82,32 +29,30 @@ def name(buffer: int, room: Signed, device: Ordinal) -> None:
 @call("cuDeviceGetUuid_v2", Needs.INIT)
 def uuid(buffer: int, device: Ordinal) -> None:
     require(buffer)
-    ctypes.memmove(buffer, DRIVER.setup.cards[device].uuid.bytes, 16)
+    ctypes.memmove(buffer, system().setup.cards[device].uuid.bytes, 16)
 
 
 @call("cuDeviceGetPCIBusId", Needs.INIT)
 def bus_id(buffer: int, room: Signed, device: Ordinal) -> None:
     require(buffer and room > 0)
-    write_text(buffer, room, f"0000:{DRIVER.setup.cards[device].slot + 1:02X}:00.0")
+    write_text(buffer, room, f"0000:{system().setup.cards[device].pci_bus:02X}:00.0")
 
 
 @call("cuDeviceTotalMem_v2", Needs.INIT)
 def total_memory(size: OutWord, device: Ordinal) -> None:
-    size.set(DRIVER.setup.profile.global_memory)
+    size.set(system().setup.profile.global_memory)
 
 
 @call("cuDeviceGetAttribute", Needs.INIT)
 def attribute(value: OutInt, which: Signed, device: Ordinal) -> None:
-    require(1 <= which <= _LAST_ATTRIBUTE)
-    chosen = DRIVER.setup.cards[device]
-    own = {_PCI_BUS: chosen.slot + 1, _MAJOR: chosen.capability[0], _MINOR: chosen.capability[1]}
-    value.set((_attributes_of(DRIVER.setup.profile) | own).get(which, 0))
+    value.set(attributes.attribute(system().setup, device, which))
 
 
 @call("cuDeviceComputeCapability", Needs.INIT)
 def capability(major: OutInt, minor: OutInt, device: Ordinal) -> None:
-    attribute(major, _MAJOR, device)
-    attribute(minor, _MINOR, device)
+    numbers = system().setup.cards[device].capability
+    major.set(numbers[0])
+    minor.set(numbers[1])
 
 
 @call("cuDeviceCanAccessPeer", Needs.INIT)

@@ -1,7 +1,6 @@
 """Initialisation, versions, entry points and error names."""
 
 import ctypes
-import os
 from functools import cache
 
 from ptxemu.dropin.driver.abi import (
@@ -16,10 +15,11 @@ from ptxemu.dropin.driver.abi import (
     Unsigned,
     call,
     lasting_text,
+    text_at,
     unversioned,
 )
-from ptxemu.dropin.driver.state import DRIVER
-from ptxemu.dropin.driver.status import Status, require
+from ptxemu.dropin.driver.state import SHIM, system
+from ptxemu.dropin.gpu.status import Status, require
 
 _FOUND, _NOT_FOUND, _VERSION_TOO_LOW = range(3)
 
@@ -27,13 +27,13 @@ _FOUND, _NOT_FOUND, _VERSION_TOO_LOW = range(3)
 @call("cuInit", Needs.NOTHING)
 def initialise(flags: Unsigned) -> None:
     require(flags == 0)
-    require(DRIVER.setup.cards, Status.NO_DEVICE)
-    DRIVER.initialised = True
+    require(system().setup.cards, Status.NO_DEVICE)
+    SHIM.initialised = True
 
 
 @call("cuDriverGetVersion", Needs.NOTHING)
 def driver_version(version: OutInt) -> None:
-    version.set(DRIVER.setup.version)
+    version.set(system().setup.version)
 
 
 @call("cuGetProcAddress", Needs.NOTHING)
@@ -51,11 +51,11 @@ def query_entry_point(
 
 def _find(symbol: str, address: Out, version: int) -> int:
     variants = _variants().get(symbol, [])
-    usable = [(since, name) for since, name in variants if since <= min(version, DRIVER.setup.version)]
+    usable = [(since, name) for since, name in variants if since <= min(version, system().setup.version)]
     if not usable:
         address.set(None)
         return _VERSION_TOO_LOW if variants else _NOT_FOUND
-    shim = _shim(os.fsdecode(ctypes.string_at(DRIVER.library)))
+    shim = _shim(text_at(SHIM.path_address))
     address.set(ctypes.cast(shim[max(usable)[1]], ctypes.c_void_p).value)
     return _FOUND
 

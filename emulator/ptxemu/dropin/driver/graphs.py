@@ -1,17 +1,19 @@
-"""Graphs, built node by node or captured from a stream."""
+"""Graphs."""
 
 import ctypes
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from ptxemu.dropin.driver import arrays, copies, launches
-from ptxemu.dropin.driver.abi import Needs, OutInt, OutWord, array_at, call, fields
-from ptxemu.dropin.driver.functions import Function
-from ptxemu.dropin.driver.state import DRIVER, Handle
-from ptxemu.dropin.driver.status import DriverError, Status, require
-from ptxemu.dropin.driver.streams import DEFAULT_STREAM, AnyStream, Capture, Work, host_function
+from ptxemu.dropin.driver import arrays, launches
+from ptxemu.dropin.driver.abi import Needs, OutWord, array_at, call, fields, values_of
+from ptxemu.dropin.driver.state import current, find, handle_of, system
+from ptxemu.dropin.driver.streams import AnyStream, host_function
+from ptxemu.dropin.gpu.graphs import Executable, Graph, Node
+from ptxemu.dropin.gpu.launches import prepare
+from ptxemu.dropin.gpu.modules import Function
+from ptxemu.dropin.gpu.status import require
+from ptxemu.dropin.gpu.streams import Work
 
 
 class KernelParameters(ctypes.Structure):
@@ -30,34 +32,8 @@ class HostParameters(ctypes.Structure):
     _fields_ = fields(uint64="function data")
 
 
-class Graph(Handle):
-    def __init__(self) -> None:
-        super().__init__(None)
-        self.nodes: list[Node] = []
-
-
-class Node(Handle):
-    def __init__(self, graph: Graph, work: Work, after: Iterable["Node"]) -> None:
-        self.work, self.after = work, list(after)
-        require(all(node.owner is graph for node in self.after))
-        super().__init__(graph)
-        graph.nodes.append(self)
-
-
-class Executable(Handle):
-    """A graph's work as it was when instantiated, in an order that its dependencies allow."""
-
-    def __init__(self, graph: Graph) -> None:
-        try:
-            order = TopologicalSorter({node: node.after for node in graph.nodes}).static_order()
-            self.work = {node.number: node.work for node in order}
-        except CycleError:
-            raise DriverError(Status.INVALID_VALUE, "the graph has a cycle") from None
-        super().__init__(None)
-
-
 def _nodes_at(address: int, count: int) -> list[Node]:
-    return [Node.find(number) for number in array_at(address, count)]
+    return [find(Node, handle) for handle in array_at(address, count)]
 
 
 def _declare_node(
@@ -68,7 +44,7 @@ def _declare_node(
 
     @call(f"cuGraphAdd{kind}Node{version}", since=since)
     def add(result: OutWord, graph: Graph, after: int, count: int, parameters: int) -> None:
-        result.set(Node(graph, work_at(parameters), _nodes_at(after, count)))
+        result.set(graph.add(work_at(parameters), _nodes_at(after, count)))
 
     @call(f"cuGraph{kind}NodeSetParams{version}", since=since)
     def change(node: Node, parameters: int) -> None:
@@ -81,14 +57,13 @@ def _declare_node(
 
 
 def _launching(given: KernelParameters) -> Work:
-    function = Function.find(given.function or getattr(given, "kernel", 0))
-    return launches.prepare(function, launches.geometry_of(given), given.pointers, given.extra)
+    function = find(Function, given.function or getattr(given, "kernel", 0))
+    parameters = launches.parameters_at(function.kernel, given.pointers, given.extra)
+    return prepare(current(), function, launches.geometry_of(given), parameters)
 
 
 def _filling(given: FillParameters) -> Work:
-    return partial(
-        copies.fill, given.element, given.address, given.pitch, given.value, given.width, given.height
-    )
+    return partial(system().memory.fill, **values_of(given))
 
 
 _declare_node("Kernel", KernelParameters, _launching)
@@ -100,19 +75,18 @@ _declare_node("Host", HostParameters, lambda given: host_function(given.function
 
 @call("cuGraphCreate", Needs.INIT)
 def create(result: OutWord) -> None:
-    result.set(Graph())
+    result.set(Graph(system()))
 
 
 @call("cuGraphAddEmptyNode", Needs.INIT)
 def add_empty(result: OutWord, graph: Graph, after: int, count: int) -> None:
-    result.set(Node(graph, lambda: None, _nodes_at(after, count)))
+    result.set(graph.add(lambda: None, _nodes_at(after, count)))
 
 
 @call("cuGraphAddDependencies", Needs.INIT)
 def add_dependencies(graph: Graph, earlier: int, later: int, count: int) -> None:
     for first, second in zip(_nodes_at(earlier, count), _nodes_at(later, count), strict=True):
-        require(first.owner is graph and second.owner is graph)
-        second.after.append(first)
+        graph.add_dependency(first, second)
 
 
 @call("cuGraphAddDependencies_v2", Needs.INIT, since=12030)
@@ -125,7 +99,7 @@ def get_nodes(graph: Graph, results: int, count_at: int) -> None:
     count = array_at(count_at, 1)
     listed = graph.nodes[: count[0]] if results else graph.nodes
     if results:
-        array_at(results, count[0])[:] = [node.number for node in listed] + [0] * (count[0] - len(listed))
+        array_at(results, count[0])[:] = [handle_of(node) for node in listed] + [0] * (count[0] - len(listed))
     count[0] = len(listed)
 
 
@@ -136,9 +110,7 @@ def instantiate(result: OutWord, graph: Graph) -> None:
 
 @call("cuGraphLaunch")
 def launch(executable: Executable, stream: AnyStream) -> None:
-    for work in list(executable.work.values()):
-        if DRIVER.context.ordinal not in DRIVER.faults:
-            stream.submit(work)
+    executable.launch(current(), stream)
 
 
 @call("cuGraphUpload")
@@ -154,31 +126,3 @@ def destroy(graph: Graph) -> None:
 @call("cuGraphExecDestroy", Needs.INIT)
 def destroy_executable(executable: Executable) -> None:
     executable.destroy()
-
-
-@call("cuStreamBeginCapture_v2")
-def begin_capture(stream: AnyStream) -> None:
-    require(stream is not DEFAULT_STREAM, Status.STREAM_CAPTURE_UNSUPPORTED)
-    require(not stream.capture, Status.ILLEGAL_STATE)
-    stream.joined = Capture(stream)
-
-
-@call("cuStreamIsCapturing")
-def capture_status(stream: AnyStream, status: OutInt) -> None:
-    status.set(0 if not stream.capture else 1 if stream.capture.valid else 2)
-
-
-@call("cuStreamEndCapture")
-def end_capture(stream: AnyStream, result: OutWord) -> None:
-    """The nodes form one chain, in the order of their submission."""
-    result.set(None)
-    capture = stream.capture
-    if not capture:
-        raise DriverError(Status.ILLEGAL_STATE)
-    require(capture.origin is stream, Status.STREAM_CAPTURE_UNMATCHED)
-    capture.active = False
-    require(capture.valid, Status.STREAM_CAPTURE_INVALIDATED)
-    graph = Graph()
-    for work in capture.work:
-        Node(graph, work, graph.nodes[-1:])
-    result.set(graph)

@@ -1,34 +1,18 @@
 """Launching kernels."""
 
 import ctypes
-import math
-from collections.abc import Callable
 
-from ptxemu import engines
 from ptxemu.dropin.driver.abi import Unsigned, array_at, call, fields
-from ptxemu.dropin.driver.functions import Function
-from ptxemu.dropin.driver.modules import Module
-from ptxemu.dropin.driver.state import DRIVER
-from ptxemu.dropin.driver.status import DriverError, Status, require, warn
-from ptxemu.dropin.driver.streams import AnyStream, Work, find_stream
-from ptxemu.errors import Fault
+from ptxemu.dropin.driver.state import current
+from ptxemu.dropin.driver.streams import AnyStream, find_stream
+from ptxemu.dropin.gpu.launches import Geometry, prepare, require_loaded_in
+from ptxemu.dropin.gpu.modules import Function
+from ptxemu.dropin.gpu.status import DriverError, Status, require
 from ptxemu.machine import arguments
-from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.program.kernel import Kernel
 
 _END, _BUFFER_POINTER, _BUFFER_SIZE = range(3)  # the keys of `extra`
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4  # CUlaunchAttributeID
-_STATUS_OF_FAULT = {
-    **dict.fromkeys(
-        ("null pointer", "out of bounds", "use after free", "read-only", "stack overflow", "bad image"),
-        Status.ILLEGAL_ADDRESS,
-    ),
-    "misaligned": Status.MISALIGNED_ADDRESS,
-    "illegal instruction": Status.ILLEGAL_INSTRUCTION,
-    "assert": Status.ASSERT,
-    "timeout": Status.LAUNCH_TIMEOUT,
-}
-BEFORE_LAUNCH: list[Callable[[Module], None]] = []
 GEOMETRY = "grid_x grid_y grid_z block_x block_y block_z shared"
 
 
@@ -40,47 +24,13 @@ class Attribute(ctypes.Structure):
     _fields_ = [("key", ctypes.c_int), ("padding", ctypes.c_int), ("value", ctypes.c_int * 16)]
 
 
-def geometry_of(given: ctypes.Structure) -> tuple[Dimensions, Dimensions, int]:
+def geometry_of(given: ctypes.Structure) -> Geometry:
     grid, block = (given.grid_x, given.grid_y, given.grid_z), (given.block_x, given.block_y, given.block_z)
-    return grid, block, given.shared
+    return Geometry(grid, block, given.shared)
 
 
-def prepare(
-    function: Function,
-    geometry: tuple[Dimensions, Dimensions, int],
-    pointers: int,
-    extra: int,
-    cooperative: bool = False,
-) -> Work:
-    """Copies the parameters now. A fault in the work is left for later calls to return, as on a card."""
-    grid, block, shared = geometry
-    kernel, context = function.kernel, DRIVER.context
-    parameters = _parameters(kernel, pointers, extra)
-    require(
-        shared <= function.max_dynamic_shared,
-        reason=f"{kernel.name} asks for {shared} bytes of dynamic shared memory, and may have "
-        f"{function.max_dynamic_shared} unless cuFuncSetAttribute allows more",
-    )
-    if cooperative and 0 < math.prod(block) <= function.max_threads:
-        room = function.resident_blocks(math.prod(block), shared)
-        require(math.prod(grid) <= room, Status.COOPERATIVE_LAUNCH_TOO_LARGE)
-    module = function.module
-
-    def run() -> None:
-        require(module.alive, Status.INVALID_HANDLE)
-        launch = Launch(module.instance, kernel, grid, block, shared, parameters, cooperative)
-        for hook in BEFORE_LAUNCH:
-            hook(module)
-        try:
-            engines.run(launch)
-        except Fault as fault:
-            DRIVER.faults[context.ordinal] = _STATUS_OF_FAULT.get(fault.kind, Status.LAUNCH_FAILED)
-            warn(fault)
-
-    return run
-
-
-def _parameters(kernel: Kernel, pointers: int, extra: int) -> bytes:
+def parameters_at(kernel: Kernel, pointers: int, extra: int) -> bytes:
+    """A copy of the arguments, from `kernelParams` or from `extra`."""
     slots = kernel.parameters
     if not slots:
         return b""
@@ -106,13 +56,7 @@ def _options(extra: int) -> dict[int, int]:
     return options
 
 
-def _require_current(function: Function) -> None:
-    require(
-        function.module.owner is DRIVER.context, Status.INVALID_HANDLE, "the kernel is of another context"
-    )
-
-
-def _declare_launch(name: str, cooperative: bool) -> None:
+def _declare_launch(name: str, *, cooperative: bool) -> None:
     @call(name)
     def launch(
         function: Function,
@@ -127,10 +71,11 @@ def _declare_launch(name: str, cooperative: bool) -> None:
         pointers: int,
         extra: int,
     ) -> None:
-        geometry = (grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared
-        _require_current(function)
+        geometry = Geometry((grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared)
+        require_loaded_in(current(), function)
         # The cooperative call has no `extra`.
-        stream.submit(prepare(function, geometry, pointers, 0 if cooperative else extra, cooperative))
+        parameters = parameters_at(function.kernel, pointers, 0 if cooperative else extra)
+        stream.submit(prepare(current(), function, geometry, parameters, cooperative=cooperative))
 
 
 _declare_launch("cuLaunchKernel", cooperative=False)
@@ -139,11 +84,12 @@ _declare_launch("cuLaunchCooperativeKernel", cooperative=True)
 
 @call("cuLaunchKernelEx", since=11060)
 def launch_configured(configuration: Configuration, function: Function, pointers: int, extra: int) -> None:
-    _require_current(function)
+    require_loaded_in(current(), function)
     listed = array_at(configuration.attributes, configuration.attribute_count, Attribute)
     attributes = {attribute.key: attribute.value for attribute in listed}
     cluster = attributes.get(_CLUSTER_DIMENSION, [])[:3]
     require(all(size <= 1 for size in cluster), Status.NOT_SUPPORTED, "clusters are not emulated")
     cooperative = bool(attributes.get(_COOPERATIVE, [0])[0])
-    work = prepare(function, geometry_of(configuration), pointers, extra, cooperative)
+    parameters = parameters_at(function.kernel, pointers, extra)
+    work = prepare(current(), function, geometry_of(configuration), parameters, cooperative=cooperative)
     find_stream(configuration.stream).submit(work)

@@ -1,58 +1,20 @@
-"""Streams and events. Work runs as it is submitted, which is one of the orders that a card may choose."""
+"""Streams and events."""
 
 import ctypes
-import time
-from collections.abc import Callable
 from typing import Annotated
 
-from ptxemu.dropin.driver import memory
 from ptxemu.dropin.driver.abi import OutFloat, OutInt, OutWord, Signed, Unsigned, call
-from ptxemu.dropin.driver.state import DRIVER, Handle
-from ptxemu.dropin.driver.status import DriverError, Status, require
+from ptxemu.dropin.driver.state import current, find, system
+from ptxemu.dropin.gpu.contexts import Context
+from ptxemu.dropin.gpu.graphs import Graph
+from ptxemu.dropin.gpu.status import require
+from ptxemu.dropin.gpu.streams import Event, Stream, Work
 
-Work = Callable[[], object]
 _DEFAULT_STREAMS = (0, 1, 2)  # null, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
-_DISABLE_TIMING = 2
-
-
-class Capture:
-    """The work that streams have been given since one of them began to capture."""
-
-    def __init__(self, origin: "Stream") -> None:
-        self.origin = origin
-        self.work: list[Work] = []
-        self.active = True
-        self.valid = True
-
-
-class Stream(Handle):
-    def __init__(self, owner: Handle | None, flags: int = 0, priority: int = 0) -> None:
-        super().__init__(owner)
-        self.flags, self.priority = flags, priority
-        self.joined: Capture | None = None
-
-    @property
-    def capture(self) -> Capture | None:
-        return self.joined if self.joined and self.joined.active else None
-
-    def submit(self, work: Work) -> None:
-        if self.capture:
-            require(self.capture.valid, Status.STREAM_CAPTURE_INVALIDATED)
-            self.capture.work.append(work)
-        else:
-            work()
-
-    def refuse_capture(self) -> None:
-        if self.capture:
-            self.capture.valid = False
-            raise DriverError(Status.STREAM_CAPTURE_UNSUPPORTED)
-
-
-DEFAULT_STREAM = Stream(None)
 
 
 def find_stream(handle: int) -> Stream:
-    return DEFAULT_STREAM if handle in _DEFAULT_STREAMS else Stream.find(handle)
+    return system().default_stream if handle in _DEFAULT_STREAMS else find(Stream, handle)
 
 
 AnyStream = Annotated[Stream, find_stream]
@@ -60,8 +22,7 @@ AnyStream = Annotated[Stream, find_stream]
 
 @call("cuStreamCreateWithPriority")
 def create_with_priority(result: OutWord, flags: Unsigned, priority: Signed) -> None:
-    require(flags <= 1)
-    result.set(Stream(DRIVER.context, flags, min(max(priority, -5), 0)))
+    result.set(Stream(current(), flags, priority))
 
 
 @call("cuStreamCreate")
@@ -91,24 +52,23 @@ def get_priority(stream: AnyStream, priority: OutInt) -> None:
 
 @call("cuStreamGetCtx")
 def get_context(stream: AnyStream, context: OutWord) -> None:
-    context.set(stream.owner or DRIVER.context)
+    context.set(stream.owner if isinstance(stream.owner, Context) else current())
 
 
-@call("cuStreamAttachMemAsync")
-def attach(stream: AnyStream, address: int, size: int) -> None:
-    memory.host_address(address, size)
+@call("cuStreamBeginCapture_v2")
+def begin_capture(stream: AnyStream) -> None:
+    stream.begin_capture()
 
 
-@call("cuMemAllocAsync")
-def allocate(result: OutWord, size: int, stream: AnyStream) -> None:
-    stream.refuse_capture()
-    result.set(memory.Allocation("device", size).region.start if size else None)
+@call("cuStreamIsCapturing")
+def capture_status(stream: AnyStream, status: OutInt) -> None:
+    status.set(0 if not stream.capture else 1 if stream.capture.valid else 2)
 
 
-@call("cuMemFreeAsync")
-def free(address: int, stream: AnyStream) -> None:
-    stream.refuse_capture()
-    memory.free(address)
+@call("cuStreamEndCapture")
+def end_capture(stream: AnyStream, result: OutWord) -> None:
+    result.set(None)
+    result.set(Graph(system(), stream.end_capture()))
 
 
 def host_function(address: int, data: int) -> Work:
@@ -128,21 +88,9 @@ def add_callback(handle: int, callback: int, data: int) -> None:
     ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(callback)(handle, 0, data)
 
 
-class Event(Handle):
-    def __init__(self, flags: int) -> None:
-        super().__init__(DRIVER.context)
-        self.timed = not flags & _DISABLE_TIMING
-        self.time: float | None = None
-        self.capture: Capture | None = None
-
-    def stamp(self) -> None:
-        self.time = time.perf_counter()
-
-
 @call("cuEventCreate")
 def create_event(result: OutWord, flags: Unsigned) -> None:
-    require(flags < 8)
-    result.set(Event(flags))
+    result.set(Event(current(), flags))
 
 
 @call("cuEventDestroy_v2")
@@ -152,8 +100,7 @@ def destroy_event(event: Event) -> None:
 
 @call("cuEventRecord cuEventRecordWithFlags")
 def record(event: Event, stream: AnyStream) -> None:
-    event.capture = stream.capture
-    stream.submit(event.stamp)
+    stream.record(event)
 
 
 @call("cuEventSynchronize cuEventQuery")
@@ -163,12 +110,9 @@ def await_event(event: Event) -> None:
 
 @call("cuStreamWaitEvent")
 def wait_for_event(stream: AnyStream, event: Event) -> None:
-    if event.capture and event.capture.active:
-        stream.joined = event.capture
+    stream.wait_for(event)
 
 
 @call("cuEventElapsedTime_v2")
 def elapsed(milliseconds: OutFloat, start: Event, end: Event) -> None:
-    if start.time is None or end.time is None or not (start.timed and end.timed):
-        raise DriverError(Status.INVALID_HANDLE)
-    milliseconds.set(1000 * (end.time - start.time))
+    milliseconds.set(end.milliseconds_since(start))

@@ -28,6 +28,10 @@ class Card(NamedTuple):
         return f"{self.model} (emulated by ptxemu)"
 
     @property
+    def pci_bus(self) -> int:
+        return self.slot + 1
+
+    @property
     def uuid(self) -> UUID:
         return uuid5(NAMESPACE_OID, f"ptxemu {self.slot}")
 

@@ -1,7 +1,11 @@
 """CUresult, as far as the stand-in returns it."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
+
+from ptxemu.errors import Error
 
 
 class Status(IntEnum):
@@ -58,3 +62,12 @@ def warn(message: object) -> None:
 def require(condition: object, status: Status = Status.INVALID_VALUE, reason: str = "") -> None:
     if not condition:
         raise DriverError(status, reason)
+
+
+@contextmanager
+def refused_as(status: Status, kind: type[Error] = Error) -> Iterator[None]:
+    """Gives a status to the emulator's own errors."""
+    try:
+        yield
+    except kind as error:
+        raise DriverError(status, str(error)) from None

@@ -1,0 +1,39 @@
+"""What the driver's JIT does: PTX to checked kernels."""
+
+import re
+
+from ptxemu.dropin.gpu.setup import Setup
+from ptxemu.dropin.gpu.status import Status, refused_as, require
+from ptxemu.errors import Refused
+from ptxemu.program.kernel import kernel_of
+from ptxemu.program.module import program_of
+from ptxemu.syntax.tokens import source_text
+
+_HEADER = re.compile(r"\.version\s+(\d{1,3})\.(\d)\s+\.target\s[^\n]*?_(\d+)")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+
+
+class Code:
+    """A module's text, checked as the JIT of this driver and device would."""
+
+    def __init__(self, image: bytes, setup: Setup, ordinal: int) -> None:
+        with refused_as(Status.NO_BINARY_FOR_GPU, Refused):
+            text = source_text(image)
+        require(".version" in text, Status.INVALID_IMAGE, "this is not PTX: it has no .version")
+        header = _HEADER.search(_COMMENT.sub(" ", text))
+        major, minor, self.target = map(int, header.groups()) if header else (0, 0, 0)
+        newest, capability = setup.newest_ptx, setup.cards[ordinal].capability
+        require(
+            (major, minor) <= newest,
+            Status.UNSUPPORTED_PTX_VERSION,
+            f"unsupported .version {major}.{minor}: this driver takes up to {newest[0]}.{newest[1]}",
+        )
+        self.architecture = 10 * capability[0] + capability[1]
+        require(
+            self.target <= self.architecture,
+            Status.INVALID_PTX,
+            f".target sm_{self.target} is newer than this device, which is sm_{self.architecture}",
+        )
+        with refused_as(Status.INVALID_PTX, Refused):
+            self.program = program_of(text, setup.profile)
+            self.kernels = {name: kernel_of(self.program, name) for name in self.program.kernels}

@@ -1,0 +1,114 @@
+"""A system of devices, and the contexts on them."""
+
+import threading
+
+from ptxemu import card
+from ptxemu.dropin.gpu.lifetime import Owned, Owner
+from ptxemu.dropin.gpu.memory import Memory
+from ptxemu.dropin.gpu.setup import Setup
+from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.dropin.gpu.streams import Stream
+from ptxemu.dropin.gpu.textures import ImageTable
+from ptxemu.machine.device import Device
+
+_STACK_SIZE, _HEAP_SIZE = 0, 2
+# By CUlimit: stack, printf buffer, heap, nesting of launches, pending launches, L2 fetch, persisting L2.
+_DEFAULT_LIMITS = (1024, 1 << 20, 8 << 20, 2, 2048, 64, 0)
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.contexts: list[Context] = []
+        """A stack, with the current one last."""
+
+
+class System(Owner):
+    """The devices of one set-up. It owns the contexts, and what belongs to none: libraries and graphs."""
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self.setup = setup
+        self.machine = Device()
+        """One serves every device and context, since addresses are unified."""
+        self.memory = Memory(self.machine.memory, setup.profile.global_memory)
+        self.default_stream = Stream(self, default=True)
+        self.faults: dict[int, Status] = {}
+        """By ordinal. As on a card, no reset gets past one."""
+        self.thread = _Thread()
+        self._primaries: dict[int, Context] = {}
+
+    @property
+    def current(self) -> "Context":
+        require(self.thread.contexts, Status.INVALID_CONTEXT)
+        return self.thread.contexts[-1]
+
+    def check_device(self, ordinal: int) -> None:
+        if ordinal in self.faults:
+            raise DriverError(self.faults[ordinal])
+
+    def create_context(self, ordinal: int, flags: int = 0) -> "Context":
+        """It becomes the current one."""
+        self.check_device(ordinal)
+        self.thread.contexts.append(Context(self, ordinal, flags=flags, users=1))
+        return self.current
+
+    def destroy_context(self, context: "Context") -> None:
+        require(context not in self._primaries.values(), Status.INVALID_CONTEXT)
+        if self.thread.contexts[-1:] == [context]:
+            self.thread.contexts.pop()
+        context.destroy()
+
+    def primary(self, ordinal: int) -> "Context":
+        if ordinal not in self._primaries:
+            self._primaries[ordinal] = Context(self, ordinal, flags=0, users=0)
+        return self._primaries[ordinal]
+
+    def retain_primary(self, ordinal: int) -> "Context":
+        self.check_device(ordinal)
+        self.primary(ordinal).users += 1
+        return self.primary(ordinal)
+
+    def release_primary(self, ordinal: int) -> None:
+        context = self.primary(ordinal)
+        require(context.users, Status.INVALID_CONTEXT)
+        context.users -= 1
+        if not context.users:
+            context.reset()
+
+
+class Context(Owned):
+    """It owns allocations, arrays, modules, streams, events, and texture and surface objects."""
+
+    def __init__(self, system: System, ordinal: int, *, flags: int, users: int) -> None:
+        super().__init__(system)
+        self.system, self.ordinal, self.flags, self.users = system, ordinal, flags, users
+        self.images = ImageTable(self, system.memory, system.machine.images)
+        self._limits: dict[int, int] = {}
+
+    @property
+    def faulted(self) -> bool:
+        return self.ordinal in self.system.faults
+
+    def check(self) -> None:
+        """Raises what keeps it from being used, such as the fault of an earlier launch."""
+        require(self.alive and self.users, Status.CONTEXT_IS_DESTROYED)
+        self.system.check_device(self.ordinal)
+
+    def reset(self) -> None:
+        self.destroy_owned()
+        self._limits.clear()
+
+    def limit(self, which: int) -> int:
+        require(which < len(_DEFAULT_LIMITS), Status.UNSUPPORTED_LIMIT)
+        return self._limits.get(which, _DEFAULT_LIMITS[which])
+
+    def set_limit(self, which: int, value: int) -> None:
+        require(which < len(_DEFAULT_LIMITS), Status.UNSUPPORTED_LIMIT)
+        machine = self.system.machine
+        if which == _STACK_SIZE:
+            require(value <= card.MAX_LOCAL)
+            # Frames here are not the size that ptxas would make them, so the emulator's own room never shrinks.
+            machine.stack_size = max(machine.stack_size, value + -value % 16)
+        if which == _HEAP_SIZE:
+            machine.heap_size = value
+        self._limits[which] = value

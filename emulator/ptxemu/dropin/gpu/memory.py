@@ -1,0 +1,141 @@
+"""Device, page-locked and managed memory, in one address space."""
+
+import ctypes
+import mmap
+from enum import IntEnum
+from typing import Literal
+
+import numpy as np
+
+from ptxemu.dropin.gpu.lifetime import Owned, Owner
+from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.machine import host
+from ptxemu.machine.memory import FIRST_ADDRESS, GlobalMemory, Region
+from ptxemu.numeric.arrays import Array
+
+Kind = Literal["device", "managed", "page-locked", "registered"]
+"""All but the first keep their host address."""
+_PITCH_ALIGNMENT = 512
+
+
+class MemoryType(IntEnum):
+    """What the caller says that an address is. Any but DEVICE may also be the host's ordinary memory."""
+
+    HOST = 1
+    DEVICE = 2
+    ARRAY = 3
+    UNIFIED = 4
+
+
+class Allocation(Owned):
+    def __init__(self, owner: Owner, memory: "Memory", kind: Kind, region: Region) -> None:
+        super().__init__(owner)
+        self._memory, self.kind, self.region = memory, kind, region
+        self._device_bytes = region.size if kind == "device" else 0
+        memory.allocations[region.start] = self
+        memory.available -= self._device_bytes
+
+    def destroy(self) -> None:
+        super().destroy()
+        del self._memory.allocations[self.region.start]
+        self._memory.available += self._device_bytes
+        self._memory.regions.free(self.region.start)
+
+
+class Memory:
+    def __init__(self, regions: GlobalMemory, total: int) -> None:
+        self.regions = regions
+        """What kernels can reach: the allocations, and the variables of modules."""
+        self.total = self.available = total
+        self.allocations: dict[int, Allocation] = {}
+        """By their first address."""
+
+    def allocate(self, owner: Owner, size: int, kind: Kind = "device") -> int:
+        require(size)
+        require(size <= self.available, Status.OUT_OF_MEMORY)
+        name = f"a {kind} allocation"
+        region = self.regions.allocate(name, size) if kind == "device" else self._pages(name, size)
+        return Allocation(owner, self, kind, region).region.start
+
+    def _pages(self, name: str, size: int) -> Region:
+        try:  # the byte to spare keeps the next allocation from starting where this one ends
+            pages = np.frombuffer(mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE), np.uint8)
+        except OSError:
+            raise DriverError(Status.OUT_OF_MEMORY) from None
+        return self.regions.map(name, host.address_of(pages), size, pages, start=host.address_of(pages))
+
+    def register(self, owner: Owner, address: int, size: int) -> None:
+        require(address and address + size <= FIRST_ADDRESS)
+        for start, known in self.allocations.items():
+            apart = address + size <= start or start + known.region.size <= address
+            require(apart, Status.HOST_MEMORY_ALREADY_REGISTERED)
+        require(size)
+        region = self.regions.map("a registered allocation", address, size, start=address)
+        Allocation(owner, self, "registered", region)
+
+    def free(self, address: int) -> None:
+        self._release(address, ("device", "managed"), Status.INVALID_VALUE)
+
+    def free_host(self, address: int) -> None:
+        self._release(address, ("page-locked",), Status.INVALID_VALUE)
+
+    def unregister(self, address: int) -> None:
+        require(address)
+        self._release(address, ("registered",), Status.HOST_MEMORY_NOT_REGISTERED)
+
+    def _release(self, address: int, kinds: tuple[Kind, ...], otherwise: Status) -> None:
+        if address:
+            require(address in self.allocations and self.allocations[address].kind in kinds, otherwise)
+            self.allocations[address].destroy()
+
+    def region_at(self, address: int, otherwise: Status = Status.INVALID_VALUE) -> Region:
+        region = self.regions.region_at(address)
+        if region is None:
+            raise DriverError(otherwise)
+        return region
+
+    def host_address(self, address: int, size: int, memory_type: int = MemoryType.DEVICE) -> int:
+        """Where these bytes are in the host. Those of an allocation must all lie inside it."""
+        region = self.regions.region_at(address)
+        if region is None and memory_type != MemoryType.DEVICE and mmap.PAGESIZE <= address < FIRST_ADDRESS:
+            return address
+        if region is None or address + size > region.start + region.size:
+            raise DriverError(Status.INVALID_VALUE, f"{size} bytes at {self.regions.explain(address)[1]}")
+        return region.host + address - region.start
+
+    def bytes_at(self, address: int, size: int, memory_type: int = MemoryType.DEVICE) -> Array:
+        """A view, which must not be kept: the memory may be freed."""
+        start = self.host_address(address, size, memory_type)
+        return np.frombuffer(memoryview((ctypes.c_char * size).from_address(start)), np.uint8)
+
+    def box_at(
+        self,
+        address: int,
+        shape: tuple[int, int, int],
+        *,
+        pitch: int,
+        rows: int = 0,
+        memory_type: int = MemoryType.DEVICE,
+    ) -> Array:
+        """A view of (depth, height, width) bytes, with rows `pitch` bytes apart and slices `rows` rows apart."""
+        depth, height, width = shape
+        require((pitch >= width or depth == height == 1) and (rows >= height or depth == 1))
+        strides = pitch * rows * (depth > 1), pitch * (height > 1), 1
+        size = (depth - 1) * strides[0] + (height - 1) * strides[1] + width
+        return np.ndarray(shape, np.uint8, self.bytes_at(address, size, memory_type), strides=strides)
+
+    def copy(self, target: int, source: int, size: int, *, to: MemoryType, of: MemoryType) -> None:
+        if size:
+            ctypes.memmove(self.host_address(target, size, to), self.host_address(source, size, of), size)
+
+    def fill(self, address: int, value: int, *, element: int, width: int, height: int, pitch: int) -> None:
+        """`width` counts elements of `element` bytes."""
+        require(element in (1, 2, 4) and address % element == 0 and (height == 1 or pitch % element == 0))
+        if width and height:
+            box = self.box_at(address, (1, height, width * element), pitch=pitch)
+            box.view(f"u{element}")[...] = value % (1 << 8 * element)
+
+
+def pitch_for(width: int) -> int:
+    """How far apart a pitched allocation puts rows of this many bytes."""
+    return width + -width % _PITCH_ALIGNMENT

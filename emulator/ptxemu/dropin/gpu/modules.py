@@ -1,0 +1,153 @@
+"""Loaded code: modules, libraries, and their kernels, variables and references."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ptxemu import card
+from ptxemu.dropin.gpu.code import Code
+from ptxemu.dropin.gpu.contexts import Context, System
+from ptxemu.dropin.gpu.lifetime import Owned, Owner, living
+from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.dropin.gpu.textures import Binding, ImageTable, SurfaceBinding, TextureBinding
+from ptxemu.machine.device import Instance
+from ptxemu.program import data
+
+
+class Loaded(Owned):
+    """A module or a library."""
+
+    def __init__(self, owner: Owner, code: Code) -> None:
+        super().__init__(owner)
+        self.code = code
+        self._functions: dict[str, Function] = {}
+
+    def function(self, name: str) -> "Function":
+        require(name in self.code.kernels, Status.NOT_FOUND)
+        if name not in self._functions:
+            self._functions[name] = Function(self, name)
+        return self._functions[name]
+
+    def module_in(self, context: Context) -> "Module":
+        """The module that is meant when this context uses the code."""
+        raise NotImplementedError
+
+
+class Module(Loaded):
+    def __init__(self, context: Context, code: Code) -> None:
+        self.context = context
+        self.instance = Instance(code.program, context.system.machine)
+        super().__init__(context, code)
+        self.images = ImageTable(self, context.system.memory, self.instance.references)
+        self._references: dict[str, Binding] = {}
+        self._constants: dict[str, int] = {}
+
+    def module_in(self, context: Context) -> "Module":
+        return self
+
+    def variable(self, name: str) -> tuple[int, int]:
+        """Its device address and size."""
+        found = next((each for each in self.code.program.variables if each.name == name), None)
+        if found is None:
+            raise DriverError(Status.NOT_FOUND)
+        size = data.size_of(found)
+        if found.space == "global":
+            return self.instance.globals[found].start, size
+        if name not in self._constants:
+            at = self.instance.host_address(found)
+            self._constants[name] = self.instance.device.memory.map(f"the constant {name}", at, size).start
+        return self._constants[name], size
+
+    def reference(self, name: str, declared_as: str) -> Binding:
+        """`declared_as` is texref or surfref."""
+        program = self.code.program
+        require(program.reference_types.get(program.references.get(name, 0)) == declared_as, Status.NOT_FOUND)
+        if name not in self._references:
+            kind = TextureBinding if declared_as == "texref" else SurfaceBinding
+            self._references[name] = kind(self.images, program.references[name])
+        return self._references[name]
+
+    def destroy(self) -> None:
+        super().destroy()
+        self.instance.unload()
+        for start in self._constants.values():
+            self.instance.device.memory.free(start)
+
+
+class Library(Loaded):
+    """Code that belongs to no context, and becomes a module in each one that uses it."""
+
+    def __init__(self, system: System, code: Code) -> None:
+        super().__init__(system, code)
+        self._modules: dict[Context, Module] = {}
+
+    def module_in(self, context: Context) -> Module:
+        if context not in self._modules or not self._modules[context].alive:
+            self._modules[context] = Module(context, self.code)
+        return self._modules[context]
+
+    def destroy(self) -> None:
+        super().destroy()
+        for module in self._modules.values():
+            if module.alive:
+                module.destroy()
+
+
+@dataclass
+class Settings:
+    max_dynamic_shared: int
+    carveout: int = -1
+
+
+class Function(Owned):
+    """A kernel of a module or of a library. CUDA takes either in most places."""
+
+    def __init__(self, home: Loaded, name: str) -> None:
+        super().__init__(home)
+        self.home, self.kernel = home, home.code.kernels[name]
+        self.settings = Settings(max_dynamic_shared=card.MAX_STATIC_SHARED - self.kernel.static_shared)
+        self._profile = home.code.program.profile
+
+    def module_in(self, context: Context) -> Module:
+        return living(self.home).module_in(context)
+
+    def function_in(self, context: Context) -> "Function":
+        """A library's kernel as a function of the context's module. The two share their settings."""
+        function = self.module_in(context).function(self.kernel.name)
+        function.settings = self.settings
+        return function
+
+    def set_max_dynamic_shared(self, size: int) -> None:
+        require(0 <= size <= self._profile.max_shared - self.kernel.static_shared)
+        self.settings.max_dynamic_shared = size
+
+    def set_carveout(self, percent: int) -> None:
+        require(-1 <= percent <= 100)
+        self.settings.carveout = percent
+
+    @property
+    def max_threads(self) -> int:
+        directives = self.kernel.routine.syntax.directives
+        limit = directives.get(".reqntid") or directives.get(".maxntid") or [card.MAX_THREADS]
+        return min(card.MAX_THREADS, math.prod(limit))
+
+    def resident_blocks(self, threads: int, dynamic_shared: int) -> int:
+        """How many the whole device holds at once."""
+        if threads > self.max_threads or dynamic_shared > self.settings.max_dynamic_shared:
+            return 0
+        return self._profile.resident_blocks(threads, self.kernel.dynamic_shared_start + dynamic_shared)
+
+    def blocks_per_multiprocessor(self, threads: int, dynamic_shared: int) -> int:
+        require(threads > 0)
+        return self.resident_blocks(threads, dynamic_shared) // self._profile.multiprocessors
+
+    def best_occupancy(self, shared_for: Callable[[int], int], limit: int) -> tuple[int, int]:
+        """The grid and the largest block that keep the most threads resident. A limit of 0 is none."""
+        require(limit >= 0)
+        limit = min(limit or card.MAX_THREADS, self.max_threads)
+        blocks = {
+            threads: self.resident_blocks(threads, shared_for(threads))
+            for threads in (*range(card.WARP_SIZE, limit, card.WARP_SIZE), limit)
+        }
+        best = max(blocks, key=lambda threads: (threads * blocks[threads], threads))
+        return blocks[best], best if blocks[best] else 0
