@@ -30,10 +30,8 @@ def text(data: bytes) -> str:
 def read_text(path: Path, what: str, limit: int) -> str:
     content = text(read(path, what, limit)).rstrip("\0")
     if "\0" in content:
-        raise SuiteError(
-            f"cannot read the {what} in {path}: it is compiled code, such as a cubin, or other binary or UTF-16 "
-            "data; it must be UTF-8 text"
-        )
+        cause = "it is compiled code, such as a cubin, or UTF-16; save it as UTF-8 text"
+        raise SuiteError(f"cannot read the {what} in {path}: {cause}")
     return content
 
 

@@ -112,8 +112,8 @@ def test_forms_without_a_probe_count_against_the_total(coverage):
     ("old", "new", "message"),
     [
         ('"version": 2', '"version": 3', "upgrade ptxconform"),
-        ('"message": "it is wrong"', '"message": 5', "5 stands where a str belongs"),
-        ('"verdict": "wrong"', '"verdict": "odd"', "'odd' is not a valid Verdict"),
+        ('"message": "it is wrong"', '"message": 5', "got `int` - at `$.forms[0].message`"),
+        ('"verdict": "wrong"', '"verdict": "odd"', "'odd' - at `$.forms[0].verdict`"),
         ("ptxconform-results", "other", "another format"),
         ("}", "", "does not hold the results of a run"),
     ],
