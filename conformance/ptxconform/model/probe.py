@@ -1,12 +1,15 @@
 """A probe is one kernel that exercises one form, with its inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ptxconform.model.images import Image
 from ptxconform.model.table import Layout, Table
 
 Dimensions = tuple[int, int, int]
+
+EDITION = 2
+"""Rises with each release that adds probes or checks, so that a baseline can tell which ones it has not seen."""
 
 
 class Observation(StrEnum):
@@ -40,13 +43,15 @@ class Launch:
     """What the output buffer holds before the launch."""
     parameters: tuple[bytes, ...] = ()
     images: tuple[Image, ...] = ()
+    input_is_scratch: bool = field(default=True, compare=False)
+    """Unless it is, the kernel leaves the input as it found it."""
 
 
 @dataclass(frozen=True)
 class Probe:
     """Each row is a trial: row i of the output is what the kernel made of row i of the input.
 
-    The kernel writes every field of every output row. It may use the input buffer as scratch space.
+    The kernel writes every field of every output row.
     """
 
     name: str
@@ -69,6 +74,10 @@ class Probe:
     observation: Observation = Observation.VALUES
     same_on_other_cards: bool = True
     """False where a generation that the oracle does not know may well give other bits."""
+    input_is_scratch: bool = False
+    """The kernel writes to the input buffer too."""
+    edition: int = 1
+    """The edition of the suite that brought it."""
 
     def launch(self, output: bytes) -> Launch:
         return Launch(
@@ -80,4 +89,5 @@ class Probe:
             output,
             self.parameters,
             self.images,
+            self.input_is_scratch,
         )

@@ -10,6 +10,9 @@ from ptxconform.model.answers import Answers
 from ptxconform.model.architecture import MODELLED, Architecture
 from ptxconform.model.probe import Probe
 
+BESIDE_THE_FORMS = {"syntax": "syntax check", "program": "program"}
+"""The families that test no single form, and what one of their members is called. Reports count them apart."""
+
 
 class Kind(StrEnum):
     COMPUTED = "computed"

@@ -77,6 +77,7 @@ class Cases:
             grid,
             block,
             natural(case.get("shared", 0)),
+            input_is_scratch=True,
         )
         credits = ", ".join(text(case[key]) for key in ("gpu", "source") if key in case)
         self._vectors.setdefault(form, []).append(

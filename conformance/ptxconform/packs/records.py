@@ -40,6 +40,8 @@ def encode(vector: Vector, store: Store) -> dict[str, Any]:
         ],
         "observation": probe.observation,
         "same_on_other_cards": probe.same_on_other_cards,
+        "input_is_scratch": probe.input_is_scratch,
+        "edition": probe.edition,
         "inputs": _encode_table(probe.inputs, store),
         **_encode_answers(vector.answers, store),
         "elsewhere": {str(card): _encode_answers(each, store) for card, each in vector.elsewhere.items()},
@@ -61,6 +63,8 @@ def decode(record: dict[str, Any], fetch: Fetch, evidence: str, origin: str) -> 
         images=tuple(_decode_image(image, fetch) for image in record["images"]),
         observation=Observation(record["observation"]),
         same_on_other_cards=bool(record["same_on_other_cards"]),
+        input_is_scratch=bool(record.get("input_is_scratch", True)),  # format 1 does not say
+        edition=natural(record.get("edition", 1)),
     )
     elsewhere = {
         _ARCHITECTURES[name]: _decode_answers(each, fetch)

@@ -10,7 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from pathlib import Path
 
-from ptxconform import census, oracle, probes
+from ptxconform import oracle, probes
 from ptxconform.errors import SuiteError
 from ptxconform.model.architecture import MODELLED, SM_86
 from ptxconform.model.probe import Probe
@@ -67,9 +67,10 @@ def write_computed(
     path: Path, selection: Selection, jobs: int, progress: Callable[[list[str]], Iterable[str]] = iter
 ) -> tuple[Pack, list[str]]:
     """The new pack, and the selected forms that have no probe. A selection tops up an existing pack."""
-    selected = dict.fromkeys(heading.form for heading in selection.choose(census_headings()))
+    headings = census_headings() | {heading.form: heading for heading in probes.members()}
+    selected = dict.fromkeys(heading.form for heading in selection.choose(headings))
     old = Pack(path) if selection and holds_pack(path) else None
-    forms = [form for form in census.forms() if form in selected or (old and form in old.headings)]
+    forms = [form for form in headings if form in selected or (old and form in old.headings)]
     lacking: list[str] = []
 
     def vectors(fresh: Iterator[list[Vector]]) -> Iterator[Vector]:

@@ -1,16 +1,30 @@
 """The generator: for each form, small PTX modules and their inputs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ptxconform import census
 from ptxconform.model.probe import Probe
+from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
 from ptxconform.registry import Registry
 
-generates: Registry[Callable[[Sequence[census.Row]], Iterable[Probe]]] = Registry(f"{__name__}.families")
+_FAMILIES = f"{__name__}.families"
+
+generates: Registry[Callable[[Sequence[census.Row]], Iterable[Probe]]] = Registry(_FAMILIES)
 """Marks a function that takes the census rows of one form and gives at least one probe for each."""
+lists: Registry[Callable[[], Mapping[Heading, Callable[[], Probe]]]] = Registry(_FAMILIES)
+"""Marks a function that gives each member of a family that the census lacks, with what builds its probe."""
 
 
-def probes_of(form: str) -> list[Probe]:
-    rows = census.forms()[form]
+def members() -> dict[Heading, Callable[[], Probe]]:
+    """The syntax checks and the programs."""
+    listers = filter(None, map(lists.get, BESIDE_THE_FORMS))
+    return {heading: build for lister in listers for heading, build in lister().items()}
+
+
+def probes_of(name: str) -> list[Probe]:
+    """Of a form, a syntax check or a program."""
+    if name not in census.forms():
+        return [build() for heading, build in members().items() if heading.form == name]
+    rows = census.forms()[name]
     generate = generates.get(rows[0].family)
     return list(generate(rows)) if generate else []

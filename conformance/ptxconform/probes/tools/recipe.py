@@ -45,6 +45,8 @@ class Recipe:
     shared: int = 0
     observation: Observation = Observation.VALUES
     same_on_other_cards: bool = True
+    input_is_scratch: bool = False
+    edition: int = 1
 
     def probe(self, row: census.Row, instruction: str = "") -> Probe:
         """The statement under test is the row's example, unless another is given."""
@@ -78,6 +80,8 @@ class Recipe:
             scenario=self.scenario,
             observation=self.observation,
             same_on_other_cards=self.same_on_other_cards,
+            input_is_scratch=self.input_is_scratch,
+            edition=self.edition,
         )
 
 
