@@ -23,6 +23,11 @@ def pack():
     return Pack(FOLDER)
 
 
+@cache
+def probes():
+    return [vector.probe for form in pack().headings for vector in pack().vectors(form)]
+
+
 def sample_or_all(size):
     """Runs a test twice: with `pick` choosing a seeded sample of that size, and, if slow, everything."""
     return pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def istypep(row: census.Row) -> Iterator[Probe]:
     if not row.form.endswith("samplerref"):
         yield _istypep(row, "", kinds, Observation.VALUES)
         return
-    yield _istypep(row, "no sampler", kinds, Observation.VALUES)
+    yield replace(_istypep(row, "no sampler", kinds, Observation.VALUES), edition=2)
     # A sampler variable needs independent mode. The CUDA driver has no samplers, and refuses this module.
     probe = _istypep(row, "", [*kinds, "samplerref"], Observation.UNLOADABLE)
     yield replace(probe, ptx=probe.ptx.replace(".target sm_86", ".target sm_86, texmode_independent"))

@@ -48,7 +48,7 @@ def relays(fence: str, wait: str = _WAIT, signal: str = _SIGNAL, *, across_block
         if across_blocks or label != "earlier-block":
             inputs = word_columns(flag=[0] * _ROWS, sum=[0] * _ROWS, a=noise("a", _ROWS), awaited=awaited)
             block = WARP if label == "earlier-block" else _ROWS
-            yield Recipe([body], inputs, words("sum"), "relay", label, block=block)
+            yield Recipe([body], inputs, words("sum"), "relay", label, block=block, input_is_scratch=True)
 
 
 def ordered_access(row: Row) -> Iterator[Probe]:
@@ -104,14 +104,15 @@ def lock(row: Row) -> Probe:
     """
     owners = [lane % 8 for lane in range(WARP)]
     inputs = word_columns(lock=[0] * WARP, sum=[0] * WARP, a=noise("a", WARP), owner=owners)
-    return Recipe([body], inputs, words("sum"), "lock", "lock").probe(row)
+    return Recipe([body], inputs, words("sum"), "lock", "lock", input_is_scratch=space == "global").probe(row)
 
 
 def tickets(row: Row) -> Probe:
     """Every thread draws a number from one counter and writes it to that row, so none may come twice."""
     place = "ld.param.u64 %a0, [input];\ncvta.to.global.u64 %a0, %a0;"
     recipe = Recipe([], word_columns(counter=[0] * _ROWS), words("ticket"), "tickets", "tickets", block=WARP)
-    if space_of(row.form) == "shared":
+    shared = space_of(row.form) == "shared"
+    if shared:
         recipe = replace(recipe, block=_ROWS)
         place = """
             .shared .u32 counter;
@@ -129,4 +130,4 @@ def tickets(row: Row) -> Probe:
         mad.wide.s32 %out, %r2, out.stride, %out;
         st.global.u32 [out.ticket], %r0;
     """
-    return replace(recipe, body=[body]).probe(row)
+    return replace(recipe, body=[body], input_is_scratch=not shared).probe(row)

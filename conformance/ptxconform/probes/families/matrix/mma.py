@@ -1,6 +1,7 @@
 """mma and mma.sp: each field holds the registers of one operand, lane after lane."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ptxconform import census
 from ptxconform.model.matrix import (
@@ -34,7 +35,7 @@ def probes(row: census.Row) -> Iterator[Probe]:
     label, nibbles = f"selector {selector}", _TF32 if tf32 else _ASCENDING
     if selector >= selectors(form):
         # ptxas accepts these selectors for one shape, but on a card they are an illegal instruction.
-        yield passed_over(row)
+        yield replace(passed_over(row), edition=2)
         return
     yield _probe(row, label, trials, selector, nibbles)
     if form.has("sp") and not tf32 and selector == 0:

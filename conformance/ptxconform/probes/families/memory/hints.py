@@ -55,4 +55,5 @@ def _discard(row: Row) -> Probe:
         Field(name, "b32", _LINE_WORDS): noise(name, _ROWS * _LINE_WORDS) for name in ("line", "next_line")
     }
     outputs = words("discarded", "spared", "rewritten")
-    return Recipe([body], inputs, outputs, "discard", observation=Observation.RUNS).probe(row)
+    recipe = Recipe([body], inputs, outputs, "discard", observation=Observation.RUNS, input_is_scratch=True)
+    return recipe.probe(row)

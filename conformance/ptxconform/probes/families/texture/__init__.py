@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ptxconform import census
 from ptxconform.model.images import AXES, Image, Sampler
@@ -16,6 +16,8 @@ from ptxconform.probes.tools.image_kernel import COORDINATES, geometry_of, image
 
 _TRIALS = 32
 _THOROUGH_TRIALS = 64
+_SECOND_EDITION = ("linear memory", "pitched memory", "least level", "slanted gradients")
+"""How the labels of its probes end."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def _probe(
         slanted=slanted,
     )
     modelled = fetch.geometry.endswith("ms") or "sampler" in fetch.options
-    return image_probe(
+    probe = image_probe(
         fetch.row,
         label,
         f"{fetch.row.form} {', '.join(operands)};",
@@ -144,6 +146,7 @@ def _probe(
         held_as=held_as,
         observation=Observation.MODELLED if modelled else Observation.VALUES,
     )
+    return replace(probe, edition=2) if label.endswith(_SECOND_EDITION) else probe
 
 
 def _extra_operands(fetch: _Fetch) -> list[Field]:
