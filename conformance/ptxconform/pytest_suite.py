@@ -13,7 +13,7 @@ from ptxconform import DEFAULT_TIMEOUT
 from ptxconform.errors import SuiteError
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.results import Verdict
-from ptxconform.model.vector import Heading
+from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
 from ptxconform.report import cards
 from ptxconform.report.text import counted, failure, plain, printable
 from ptxconform.running.baseline import Baseline
@@ -21,6 +21,9 @@ from ptxconform.running.runner import Runner, Settings
 
 _NAME = "ptxconform"
 _LISTED = 10
+_UNSEEN = (
+    "failing in probes that are newer than the baseline; `ptxconform run --update-baseline` accepts them"
+)
 
 
 class Suite:
@@ -31,12 +34,13 @@ class Suite:
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
-        self._facts: dict[str, Counter[object]] = {
+        self._facts: dict[str, Counter[tuple[str, object]]] = {
             "ptx_verdict": Counter(),
             "ptx_evidence": Counter(),
             "ptx_contradiction": Counter(),
             "ptx_stale": Counter(),
             "ptx_conflict": Counter(),
+            "ptx_unseen": Counter(),
         }
         self._agreements: list[dict[str, Agreement]] = []
         self._now_passing: list[str] = []
@@ -87,9 +91,10 @@ class Suite:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Facts travel as properties of reports, which is how they leave an xdist worker."""
+        noun = BESIDE_THE_FORMS.get(str(dict(report.user_properties).get("ptx_family")), "form")
         for name, value in report.user_properties if report.when == "call" else ():
             if name in self._facts:
-                self._facts[name][value] += 1
+                self._facts[name][noun, value] += 1
             elif name == "ptx_agreement":
                 self._agreements.append(
                     {card: Agreement(each) for card, each in json.loads(str(value)).items()}
@@ -100,7 +105,9 @@ class Suite:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         for name, counts in self._facts.items():
             if counts:
-                tally = "; ".join(f"{counted(count, 'form')}: {fact}" for fact, count in counts.most_common())
+                tally = "; ".join(
+                    f"{counted(count, noun)}: {fact}" for (noun, fact), count in counts.most_common()
+                )
                 terminalreporter.write_line(printable(f"PTX {name.removeprefix('ptx_')}: {tally}"))
         if self._agreements:
             headline = cards.headline(cards.tally(self._agreements), self.runner.packs)
@@ -133,8 +140,9 @@ class Form(pytest.Item):
             result = self._runner.examine(self._heading)
         except SuiteError as error:
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+        self.user_properties += [("ptx_family", result.family)]
         self.user_properties += [("ptx_verdict", result.verdict.value), ("ptx_evidence", result.evidence)]
-        self.user_properties += [("ptx_agreement", json.dumps(result.agreement))]
+        self.user_properties += [("ptx_agreement", json.dumps(result.agreement))] * result.is_form
         self.user_properties += [("ptx_contradiction", each) for each in result.contradictions]
         self.user_properties += [("ptx_stale", each) for each in result.stale]
         self.user_properties += [("ptx_conflict", conflict) for conflict in result.conflicts]
@@ -143,6 +151,9 @@ class Form(pytest.Item):
             reason = printable(f"baseline line {entry.line} {entry.comment}".strip())
             self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
             self.user_properties += [("ptx_now_passing", result.form)] * result.passed
+        elif result.failed and self._baseline and self._baseline.predates_the_failure(result):
+            self.add_marker(pytest.mark.xfail(reason=_UNSEEN, strict=False))
+            self.user_properties += [("ptx_unseen", _UNSEEN)]
         if result.failed:
             worse = f", where the baseline knows {entry.verdict}" if entry and entry.verdict else ""
             pytest.fail(f"{result.verdict}{worse}: {failure(result)}", pytrace=False)

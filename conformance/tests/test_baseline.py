@@ -25,8 +25,8 @@ def updated(check, tmp_path):
         status, printed = check(None, "--update-baseline", verdicts=verdicts)
         assert (status, (tmp_path / "known").read_bytes()) == (0, written)
         assert "0 new, 0 worse, 0 now passing" in printed
-        header, *lines = written.decode(errors="surrogateescape").splitlines()
-        assert header == "# ptxconform-baseline 1"
+        header, edition, *lines = written.decode(errors="surrogateescape").splitlines()
+        assert (header, edition) == ("# ptxconform-baseline 1", "# ptxconform-edition 2")
         return [" ".join(line.split()) for line in lines]
 
     return updated

@@ -56,7 +56,9 @@ def generator(monkeypatch, tmp_path):
     """The probes of each form, which a test may change."""
     probes = {form: [vector(form)] for form in FORMS}
     monkeypatch.setattr(
-        recorder, "bundled_computed", lambda: SimpleNamespace(vectors=lambda form: probes.get(form, []))
+        recorder,
+        "bundled_computed",
+        lambda: SimpleNamespace(headings={}, vectors=lambda form: probes.get(form, [])),
     )
     monkeypatch.setattr(sources, "bundled_folder", lambda: tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -24,7 +24,7 @@ def command(
     """
     from ptxconform.packtools.compute import write_computed
     from ptxconform.report.terminal import say, with_progress
-    from ptxconform.report.text import counted
+    from ptxconform.report.text import contents, counted
     from ptxconform.running.runner import cores
 
     pack, lacking = write_computed(
@@ -34,7 +34,7 @@ def command(
         lambda forms: with_progress(forms, len(forms), "Computing"),
     )
     size = sum(part.stored for part in pack.manifest.parts.values())
-    say(f"{out}: {counted(len(pack.headings), 'form')}, computed, {size / 1e6:.2f} MB")
+    say(f"{out}: {contents(pack.headings.values())}, computed, {size / 1e6:.2f} MB")
     if lacking:
         say(
             (

@@ -50,6 +50,7 @@ def command(
       ptxconform record 'mma.*' --target cuda:1 --out second-card.zip
       ptxconform record --missing --sweep
     """
+    from ptxconform.packs.sources import bundled_computed
     from ptxconform.recording import summary
     from ptxconform.recording.card import Card
     from ptxconform.recording.naming import default_place
@@ -57,10 +58,11 @@ def command(
     from ptxconform.recording.review import review
     from ptxconform.report.terminal import say, with_progress
     from ptxconform.running.runner import Settings, cores
-    from ptxconform.running.selection import census_headings
+    from ptxconform.running.selection import all_headings
     from ptxconform.targets.spec import Spec
 
-    forms = [heading.form for heading in options.selection(patterns, family, type).choose(census_headings())]
+    headings = all_headings(probes.headings if (probes := bundled_computed()) else {})
+    forms = [heading.form for heading in options.selection(patterns, family, type).choose(headings)]
     with Card(Spec.parse(target, arch), Settings(timeout=timeout).timeout, jobs or cores()) as card:
         out = out or default_place(card.provenance)
         device, recorder = card.device, Recorder(card, out, missing, with_progress)

@@ -105,7 +105,7 @@ def report_on(
 def run(request: Request, *, census_only: bool) -> "Results":
     from ptxconform.report.terminal import with_progress
     from ptxconform.running.runner import Runner, cores
-    from ptxconform.running.selection import census_headings
+    from ptxconform.running.selection import all_headings, census_headings
     from ptxconform.running.shards import Shard
 
     shard = Shard.parse(request.shard) if request.shard is not None else None
@@ -115,7 +115,7 @@ def run(request: Request, *, census_only: bool) -> "Results":
     )
     known, selection = runner.goldens.headings, request.selection
     if census_only:
-        chosen = selection.choose(census_headings())
+        chosen = selection.choose(all_headings(known))
     else:
         selection.choose(known)  # a pattern that names only forms without a probe is an error
         chosen = selection.choose(known | {f: h for f, h in census_headings().items() if f not in known})

@@ -9,7 +9,7 @@ from ptxconform.judging.symptoms import ONLY_WHERE
 from ptxconform.model.probe import Dimensions, Observation, Probe
 from ptxconform.model.ptx_text import mnemonics, without_comments
 from ptxconform.model.results import Finding, Verdict
-from ptxconform.model.vector import Vector
+from ptxconform.model.vector import BESIDE_THE_FORMS, Vector
 
 _KERNEL_START = re.compile(r"\.entry\b[^{]*\{")
 _DEATHS = (Verdict.UNSUPPORTED, Verdict.CRASHED)
@@ -42,7 +42,9 @@ class Blame:
             if (control := self.control(canary)).verdict is finding.verdict:
                 message = f"the probe relies on {control.probe}, which fail on their own: {control.message}"
                 return blocked(message, canary.probe.instruction)
-        bare = _without_its_instruction(probe) if finding.verdict in _DEATHS else None
+        # Without its text under test, a syntax check need not be legal PTX.
+        removable = finding.verdict in _DEATHS and probe.family not in BESIDE_THE_FORMS
+        bare = _without_its_instruction(probe) if removable else None
         frame = self.control(replace(vector, probe=bare)) if bare else None
         frame_fails = frame is not None and frame.verdict is finding.verdict
         supports = mnemonics(probe.ptx) - canaries.frame() - {probe.form}

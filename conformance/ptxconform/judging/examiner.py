@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ptxconform import census
+from ptxconform.census.spelling import forms_in
 from ptxconform.errors import SuiteError
 from ptxconform.evidence.goldens import Golden
 from ptxconform.judging import canaries
@@ -65,6 +66,8 @@ class Examiner:
         """
         self._target, self._strict, self._retarget = target, strict, retarget
         self._reference, self._arguments = reference, arguments
+        self._vectors_of = vectors_of
+        self._fails: dict[str, bool] = {}
         self._blame = Blame(
             self._attempt, lambda form: [v for v in vectors_of(form) if not self._lack(v.probe)]
         )
@@ -103,7 +106,19 @@ class Examiner:
             agreement=golden.agreement,
             contradictions=golden.contradictions,
             stale=golden.stale,
+            failing_forms=self._failing_forms(golden) if worst.failed and heading.family == "program" else [],
         )
+
+    def _failing_forms(self, program: Golden) -> list[str]:
+        used = sorted({form for vector in program.vectors for form in forms_in(vector.probe.ptx)})
+        return [form for form in used if self._fails_itself(form)]
+
+    def _fails_itself(self, form: str) -> bool:
+        """Programs share most of their forms, so each is tried once."""
+        if form not in self._fails:
+            findings = map(self.finding, self._vectors_of(form))
+            self._fails[form] = any(each.failed and each.verdict is not Verdict.BLOCKED for each in findings)
+        return self._fails[form]
 
     def findings(self, vectors: list[Vector]) -> list[Finding]:
         """Where no output could have failed, having the stored bits shows nothing, so it is not exact."""
@@ -138,6 +153,7 @@ class Examiner:
             finding = self._blame.excuse(vector, finding) or finding
         return replace(
             finding,
+            edition=max(probe.edition, finding.edition),
             instruction=probe.instruction,
             evidence=self._live_evidence or vector.evidence,
             origin=vector.origin,

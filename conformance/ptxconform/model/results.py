@@ -10,7 +10,7 @@ from ptxconform import __version__
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Observation
-from ptxconform.model.vector import Heading
+from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
 
 FORMAT = "ptxconform-results"
 VERSION = 2
@@ -84,6 +84,8 @@ class Finding:
     """Modifiers without which the target gives the very same output."""
     blocked_by: str = ""
     """The supporting form that is to blame, where one is known."""
+    edition: int = 1
+    """The edition of the suite that brought the probe, or the check that it fails."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,12 @@ class FormResult:
     """For each architecture of which the run had a recording."""
     contradictions: list[str] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)
+    failing_forms: list[str] = field(default_factory=list)
+    """Of a program that fails: the forms in it that fail their own probes."""
+
+    @property
+    def is_form(self) -> bool:
+        return self.family not in BESIDE_THE_FORMS
 
     @property
     def passed(self) -> bool:
@@ -134,6 +142,11 @@ class Results:
     """Why packs in ./vectors were not used."""
 
     @property
+    def forms_alone(self) -> list[FormResult]:
+        """`forms` also holds the syntax checks and the programs."""
+        return [form for form in self.forms if form.is_form]
+
+    @property
     def failures(self) -> list[FormResult]:
         return [form for form in self.forms if form.failed]
 
@@ -150,12 +163,19 @@ class Results:
 
     def json(self, **derived: object) -> str:
         """`derived` adds keys for other programs; loading passes over them."""
-        summary = {
-            "forms": len(self.forms),
-            "passed": sum(form.passed for form in self.forms),
-            "failed": len(self.failures),
-            "verdicts": dict(Counter(form.verdict for form in self.forms)),
-            "evidence": dict(Counter(form.evidence for form in self.forms)),
+        summary = _counts(self.forms_alone) | {
+            family: _counts([each for each in self.forms if each.family == family], "count")
+            for family in BESIDE_THE_FORMS
         }
         document = {"format": FORMAT, "version": VERSION, "summary": summary, **derived, **vars(self)}
         return json.dumps(document, default=vars) + "\n"
+
+
+def _counts(results: list[FormResult], total: str = "forms") -> dict[str, object]:
+    return {
+        total: len(results),
+        "passed": sum(each.passed for each in results),
+        "failed": sum(each.failed for each in results),
+        "verdicts": dict(Counter(each.verdict for each in results)),
+        "evidence": dict(Counter(each.evidence for each in results)),
+    }

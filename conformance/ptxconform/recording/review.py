@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
 
+from ptxconform import census
 from ptxconform.evidence.goldens import Goldens
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.architecture import MODELLED, SM_86
@@ -30,7 +31,7 @@ def review(pack: Pack, forms: Iterable[str]) -> Review:
     found = Review()
     for form in forms:
         golden = goldens.of(form, card if card in MODELLED else SM_86)
-        found.forms[golden.agreement[str(card)]] += 1
+        found.forms[golden.agreement[str(card)]] += form in census.forms()
         found.contradictions += golden.contradictions
         found.conflicts += golden.conflicts
     return found

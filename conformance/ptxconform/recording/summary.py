@@ -14,7 +14,7 @@ from ptxconform.recording.recorder import Outcome
 from ptxconform.recording.review import Review
 from ptxconform.report import cards
 from ptxconform.report.terminal import say
-from ptxconform.report.text import counted
+from ptxconform.report.text import contents, counted
 
 _HEADINGS = {
     Remark.NOT_TESTABLE: "Left out, as this card or driver cannot run them",
@@ -44,7 +44,7 @@ def show(outcome: Outcome, provenance: Provenance, limit: int) -> None:
         say("No probe is missing.")
     if pack := outcome.pack:
         size = sum(part.stored for part in pack.manifest.parts.values())
-        forms = counted(len(pack.headings), "form")
+        forms = contents(pack.headings.values())
         say((pack.name, "bold"), f": {forms}, {pack.provenance.evidence}, {size / 1e6:.2f} MB")
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ptxconform.model.results import FormResult, Results, Verdict
+from ptxconform.report import beside
 from ptxconform.report.everyday import is_everyday
 from ptxconform.report.suspects import Suspect, Suspects, special_case
-from ptxconform.report.text import code, counted
+from ptxconform.report.text import code, contents
 from ptxconform.report.wording import describe, names, sample
 
 _URGENCY = {
@@ -44,9 +45,10 @@ def causes(results: Results) -> list[Cause]:
     blocked: dict[Suspect, list[FormResult]] = defaultdict(list)
     unexplained: dict[str, list[FormResult]] = defaultdict(list)
     failures = {form.form: form for form in results.failures}
+    apart: list[FormResult] = []
     for form in sorted(failures.values(), key=_plainness):
         if form.verdict is not Verdict.BLOCKED:
-            groups[suspects.of(form)].append(form)
+            (groups[suspects.of(form)] if form.is_form else apart).append(form)
             continue
         culprit = _culprit(form, failures)
         if (
@@ -59,6 +61,10 @@ def causes(results: Results) -> list[Cause]:
             unexplained[culprit].append(form)
     found = [_cause(suspect, forms, blocked[suspect], suspects) for suspect, forms in groups.items()]
     found += [_blockage(culprit, forms) for culprit, forms in unexplained.items()]
+    for title, remarks, members in beside.causes(apart):
+        # Where a failing form explains a program, mending that form comes first.
+        weight = 0 if members[0].failing_forms else len(members) * _EVERYDAY_WEIGHT
+        found.append(Cause(members[0].verdict, title, remarks, sample(members[0]), members, weight))
     return sorted(found, key=lambda each: (_URGENCY.get(each.verdict, 3), -each.weight))
 
 
@@ -80,7 +86,7 @@ def _cause(suspect: Suspect, forms: list[FormResult], blocked: list[FormResult],
     if suspect.modifier:
         forms.sort(key=lambda form: not suspects.guilty_modifiers(form))
     title, remarks = describe(suspect, forms, suspects)
-    remarks += [f"blocks {counted(len(blocked), 'other form')}"] if blocked else []
+    remarks += [f"blocks {contents(blocked, 'other form')}"] if blocked else []
     weight = len(forms + blocked) * (_ODD_INPUTS_WEIGHT if suspect.symptom.startswith("only") else 1)
     if not suspect.case and any(is_everyday(form.form) for form in forms):
         weight *= _EVERYDAY_WEIGHT
@@ -89,5 +95,5 @@ def _cause(suspect: Suspect, forms: list[FormResult], blocked: list[FormResult],
 
 def _blockage(culprit: str, forms: list[FormResult]) -> Cause:
     what = code(culprit) if culprit else "The code around the instruction"
-    title = f"{what} blocks {counted(len(forms), 'form')} of {names(form.opcode for form in forms)}"
+    title = f"{what} blocks {contents(forms)} of {names(form.opcode for form in forms)}"
     return Cause(Verdict.BLOCKED, title, [], sample(forms[0]), forms, len(forms))

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from ptxconform import census
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Results, Verdict
-from ptxconform.model.vector import Heading
+from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
 
 NO_PROBE = "no probe"
+TOTAL = "total"
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Tally:
 @dataclass
 class Coverage:
     total: Tally = field(default_factory=Tally)
+    """Of the forms. Syntax checks and programs are counted only in their families."""
     families: dict[str, Tally] = field(default_factory=dict)
     opcodes: dict[str, dict[str, Tally]] = field(default_factory=dict)
     """By family, then by opcode."""
@@ -45,11 +47,17 @@ class Coverage:
     def complete_opcodes(self) -> tuple[int, int]:
         """How many opcodes pass in every form, and how many there are. Special registers are not opcodes."""
         complete: dict[str, bool] = {}
-        for opcodes in self.opcodes.values():
+        for family, opcodes in self.opcodes.items():
             for opcode, tally in opcodes.items():
-                if not opcode.startswith("%"):
+                if not opcode.startswith("%") and family not in BESIDE_THE_FORMS:
                     complete[opcode] = complete.get(opcode, True) and tally.passing == tally.forms
         return sum(complete.values()), len(complete)
+
+    def rows(self) -> dict[str, Tally]:
+        """The families of forms, their total, and then the others."""
+        beside = {family: each for family, each in self.families.items() if family in BESIDE_THE_FORMS}
+        forms = {family: each for family, each in self.families.items() if family not in beside}
+        return forms | {TOTAL: self.total} | beside
 
     def headline(self) -> str:
         complete, opcodes = self.complete_opcodes()
@@ -79,6 +87,7 @@ def measure(results: Results) -> Coverage:
         opcodes = coverage.opcodes[form.family]
         if form.opcode not in opcodes:
             opcodes[form.opcode] = Tally()
-        for tally in (coverage.total, coverage.families[form.family], opcodes[form.opcode]):
+        totals = [coverage.total] * (form.family not in BESIDE_THE_FORMS)
+        for tally in (*totals, coverage.families[form.family], opcodes[form.opcode]):
             tally.add(form)
     return coverage

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ptxconform.model.results import Verdict
+from ptxconform.report.coverage import TOTAL
 from ptxconform.report.model import Fact, Report
 from ptxconform.report.text import code, counted
 
@@ -34,8 +35,10 @@ def render(report: Report) -> str:
             summary = counted(len(rows) - _CAUSES_SHOWN, "more cause")
             summary += f", of which the first {len(folded)}" * (len(rows) - _CAUSES_SHOWN > len(folded))
             blocks += [f"<details><summary>{summary}</summary>", _table(header, folded), "</details>"]
-    verdicts = [verdict for verdict in Verdict if report.coverage.total.verdicts[verdict]]
-    tallies = {code(family): tally for family, tally in report.coverage.families.items()}
+    tallies = {
+        "**Total**" if name == TOTAL else code(name): each for name, each in report.coverage.rows().items()
+    }
+    verdicts = [verdict for verdict in Verdict if any(each.verdicts[verdict] for each in tallies.values())]
     families = [
         (
             name,
@@ -44,7 +47,7 @@ def render(report: Report) -> str:
                 for count in (tally.forms, tally.passing, *map(tally.verdicts.__getitem__, verdicts))
             ),
         )
-        for name, tally in (tallies | {"**Total**": report.coverage.total}).items()
+        for name, tally in tallies.items()
     ]
     blocks += [
         "### Families",

@@ -1,7 +1,7 @@
 """All that a report says, whatever its format. In its sentences, what came from outside is in backticks."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,11 @@ from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Results
 from ptxconform.model.vector import Kind
-from ptxconform.report import cards
+from ptxconform.report import beside, cards
 from ptxconform.report.causes import Cause, causes
 from ptxconform.report.changes import KINDS, Change, changes
 from ptxconform.report.coverage import Coverage, measure
-from ptxconform.report.text import code, counted
+from ptxconform.report.text import code, contents, counted
 from ptxconform.running.baseline import Standing
 
 OBSERVATIONS = {
@@ -74,14 +74,21 @@ class Report:
             return self.results.exit_status
         return int(bool(self.news or self.results.lacking_evidence))
 
+    @property
+    def beside(self) -> list[str]:
+        return list(beside.scores(self.results.forms))
+
     def outcome(self) -> Fact:
-        results = self.results
-        text = f"{sum(form.passed for form in results.forms):,} of {len(results.forms):,} forms pass"
+        results, forms = self.results, self.results.forms_alone
+        scores = [f"{sum(form.passed for form in forms):,} of {len(forms):,} forms pass"] * bool(forms)
+        text = ", ".join(scores + self.beside)
         text += f", {len(results.failures):,} fail" if results.failures else ""
         text += f", {len(results.lacking_evidence):,} lack the evidence" if results.lacking_evidence else ""
         text += f" ({counted(sum(form.probes for form in results.forms), 'probe')})"
         if self.standing and results.failures:
-            text += f"; the baseline knows {len(results.failures) - len(self.news):,} of the failures"
+            unseen = [] if self.baseline_rewritten else self.standing.unseen
+            text += f"; the baseline knows {len(results.failures) - len(self.news) - len(unseen):,} of the failures"
+            text += f", and is older than the probes of {len(unseen):,}" if unseen else ""
         return ("PASS", "FAIL", "NOT RUN")[self.exit_status], text
 
     def setting(self) -> Iterator[Fact]:
@@ -114,17 +121,17 @@ class Report:
 
     @cached_property
     def _cards(self) -> cards.Tallies:
-        return cards.tally(form.agreement for form in self.results.forms)
+        return cards.tally(form.agreement for form in self.results.forms_alone)
 
     def evidence(self) -> Iterator[Fact]:
         """How far the verdicts can be trusted."""
-        forms = self.results.forms
+        forms = self.results.forms_alone
         if self.hardware:
             yield "Hardware", self.hardware
             for card, tally in self._cards.items():
                 if rest := cards.the_rest(tally):
                     yield "Hardware", f"Not confirmed on {code(card)}: {rest}."
-        yield "Evidence", _tally(code(form.evidence) for form in forms)
+        yield "Evidence", _evidence(self.results.forms)
         observations = Counter(form.observation for form in forms)
         for observation, phrase in _COUNTED_APART.items():
             if observations[observation]:
@@ -192,6 +199,13 @@ class Report:
             "Baseline",
             f"{code(standing.path)}: {counts}{'; rewritten' if self.baseline_rewritten else advice}",
         )
+        if standing.unseen and not self.baseline_rewritten:
+            yield "Baseline", _unseen_advice(standing.unseen)
+            lines = [
+                f"{code(form.form)}: {form.verdict} in {code(_newest_failure(form))}"
+                for form in standing.unseen
+            ]
+            yield from _listed("Added", lines)
         yield from _listed("New", [f"{code(form.form)}: {form.verdict}" for form in standing.new])
         worse = [
             f"{code(form.form)}: {form.verdict}, and line {e.line} knows {e.verdict}"
@@ -204,6 +218,17 @@ class Report:
         yield from _listed(
             "No match", [f"{code(e.pattern)} (line {e.line}) is no form" for e in standing.unmatched]
         )
+
+
+def _unseen_advice(unseen: Sequence[FormResult]) -> str:
+    return (
+        f"probes or checks that were added after the baseline was written find failures in {contents(unseen)}. "
+        "They do not fail the run. To accept them, run the whole suite with --update-baseline"
+    )
+
+
+def _newest_failure(form: FormResult) -> str:
+    return max((each for each in form.findings if each.failed), key=lambda each: each.edition).probe
 
 
 def _why_lacking(form: FormResult, architecture: str) -> str:
@@ -228,8 +253,12 @@ def _yardstick(results: Results) -> object:
     return [pack.get("checksum") for pack in results.packs], options, results.architecture
 
 
-def _tally(labels: Iterable[str]) -> str:
-    return "; ".join(f"{counted(count, 'form')}: {label}" for label, count in Counter(labels).most_common())
+def _evidence(results: Iterable[FormResult]) -> str:
+    by_label: dict[str, list[FormResult]] = defaultdict(list)
+    for each in results:
+        by_label[each.evidence].append(each)
+    commonest_first = sorted(by_label.items(), key=lambda pair: -len(pair[1]))
+    return "; ".join(f"{contents(members)}: {code(label)}" for label, members in commonest_first)
 
 
 def _listed(label: str, entries: list[str]) -> Iterator[Fact]:

@@ -28,7 +28,7 @@ class Suspects:
     def __init__(self, results: Results) -> None:
         self.judged = {
             form.form: form
-            for form in results.forms
+            for form in results.forms_alone
             if form.passed or (form.failed and form.verdict is not Verdict.BLOCKED)
         }
         self._failed = {form.form for form in results.failures}

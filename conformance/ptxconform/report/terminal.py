@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Verdict
+from ptxconform.model.vector import BESIDE_THE_FORMS
 from ptxconform.report.text import counted, failure, plain, printable
 
 if TYPE_CHECKING:
@@ -87,11 +88,10 @@ def show_causes(report: "Report", limit: int) -> None:
 
 def show_coverage(coverage: "Coverage", opcodes: bool) -> None:
     rows = []
-    for family, tally in coverage.families.items():
+    for family, tally in coverage.rows().items():
         rows.append((family, tally, "bold"))
         if opcodes:
-            rows += [(f"  {opcode}", each, "") for opcode, each in coverage.opcodes[family].items()]
-    rows.append(("total", coverage.total, "bold"))
+            rows += [(f"  {opcode}", each, "") for opcode, each in coverage.opcodes.get(family, {}).items()]
     width = max(len(name) for name, _, _ in rows)
     say((" " * width + "".join(f"  {column:>6}" for column in _COLUMNS) + "  evidence", "bold"))
     for name, tally, style in rows:
@@ -105,10 +105,17 @@ def show_coverage(coverage: "Coverage", opcodes: bool) -> None:
 
 
 def show_summary(report: "Report") -> None:
-    verdicts = Counter(form.verdict for form in report.results.forms)
-    tally = [(f"{verdicts[each]:,} {each}", _style(each)) for each in Verdict if verdicts[each]]
     _facts(report.setting())
-    say((f"{'Verdicts':<10}", "bold"), *[piece for count in tally for piece in (", ", count)][1:])
+    for label, members in (
+        ("Verdicts", report.results.forms_alone),
+        *(
+            (family.title(), [each for each in report.results.forms if each.family == family])
+            for family in BESIDE_THE_FORMS
+        ),
+    ):
+        verdicts = Counter(member.verdict for member in members)
+        if tally := [(f"{verdicts[each]:,} {each}", _style(each)) for each in Verdict if verdicts[each]]:
+            say((f"{label:<10}", "bold"), *[piece for count in tally for piece in (", ", count)][1:])
     _facts(report.evidence())
     _facts(report.since())
     _facts(report.warnings(), "yellow")

@@ -1,8 +1,11 @@
 """Plain descriptions of results, which the terminal and pytest share."""
 
 import textwrap
+from collections import Counter
+from collections.abc import Iterable
 
 from ptxconform.model.results import Example, Finding, FormResult, Value
+from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
 
 _FINDINGS_SHOWN = 3
 _OPERANDS_SHOWN = 12
@@ -34,12 +37,19 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def contents(members: Iterable[Heading | FormResult], form: str = "form") -> str:
+    nouns = Counter(BESIDE_THE_FORMS.get(member.family, form) for member in members)
+    return ", ".join(counted(count, noun) for noun, count in nouns.items()) or "0 forms"
+
+
 def failure(result: FormResult) -> str:
     """Why a form failed, and how to see it again."""
     failed = [finding for finding in result.findings if finding.failed]
     lines = [line for finding in failed[:_FINDINGS_SHOWN] for line in _finding(finding)]
     if len(failed) > _FINDINGS_SHOWN:
         lines.append(f"and {counted(len(failed) - _FINDINGS_SHOWN, 'more probe')} of this form")
+    if result.failing_forms:
+        lines.append(f"it uses these failing forms: {', '.join(result.failing_forms)}")
     return printable("\n".join([*lines, f"reproduce: {result.reproduce}"]))
 
 

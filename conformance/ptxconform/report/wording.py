@@ -23,6 +23,10 @@ _OPERANDS_SHOWN = 3
 _SAYS_MORE_LATER = re.compile(r"SIGABRT|exit status|Traceback|:$")
 
 
+def predicate(verdict: Verdict, subjects: int) -> str:
+    return _PREDICATES.get(verdict, _UNLIKE_THE_CARD)[subjects > 1]
+
+
 def describe(suspect: Suspect, forms: list[FormResult], suspects: Suspects) -> tuple[str, list[str]]:
     """A title, and remarks."""
     return (_about_a_modifier if suspect.modifier else _about_opcodes)(suspect, forms, suspects)

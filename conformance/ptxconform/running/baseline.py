@@ -12,13 +12,18 @@ from typing import Self
 
 from ptxconform import census, files
 from ptxconform.errors import SuiteError
+from ptxconform.model.probe import EDITION
 from ptxconform.model.results import FormResult, Results, Verdict
+from ptxconform.model.vector import BESIDE_THE_FORMS
 
 VERSION = 1
 HEADER = f"# ptxconform-baseline {VERSION}"
+EDITION_LINE = f"# ptxconform-edition {EDITION}"
 MAX_BYTES = 8 << 20
 
 _HEADER = re.compile(r"\s*#\s*ptxconform-baseline\s+([0-9]{1,9})\b")
+_EDITION = re.compile(r"\s*#\s*ptxconform-edition\s+([0-9]{1,9})\b")
+_NARROWING = ("patterns", "families", "types", "used_by", "rerun_failed", "shard", "narrowed_to")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _PATTERN = re.compile(r"[\w.:%*?\[\]!-]{1,200}")
 _NOT_LITERAL = re.compile(r"[^\w.:%-]")
@@ -37,7 +42,7 @@ class Entry:
     @cached_property
     def is_form(self) -> bool:
         literal = not _NOT_LITERAL.search(self.pattern)
-        return literal and (self.pattern in census.forms() or self.pattern not in _opcodes())
+        return literal and (self.pattern in census.forms() or not _is_opcode(self.pattern))
 
     @cached_property
     def _glob(self) -> re.Pattern[str]:
@@ -60,6 +65,8 @@ class Standing:
     new: list[FormResult] = field(default_factory=list)
     worse: list[tuple[FormResult, Entry]] = field(default_factory=list)
     known: set[str] = field(default_factory=set)
+    unseen: list[FormResult] = field(default_factory=list)
+    """They would be new or worse, but for probes and checks of a later edition than the baseline's."""
     passing: list[tuple[FormResult, Entry]] = field(default_factory=list)
     unmatched: list[Entry] = field(default_factory=list)
     """Entries that name no form at all, and so are probably mistyped."""
@@ -75,6 +82,8 @@ class Baseline:
         self._newline = "\r\n" if "\r\n" in text else "\n"
         self._lines = _LINE_END.split(text.rstrip()) if text.strip() else []
         self.entries = [entry for entry in map(self._parse, count(1), self._lines) if entry]
+        editions = [int(match[1]) for match in map(_EDITION.match, self._lines) if match]
+        self.edition = max(editions, default=1)
         self._forms = {entry.pattern: entry for entry in self.entries if entry.is_form}
         self._globs = [entry for entry in reversed(self.entries) if not entry.is_form]
 
@@ -82,7 +91,7 @@ class Baseline:
     def load(cls, path: Path, *, may_be_absent: bool = False) -> Self:
         if not path.exists():
             if may_be_absent:
-                return cls(path, "")
+                return cls(path, f"{HEADER}\n{EDITION_LINE}")
             raise SuiteError(f"there is no baseline at {path}; `ptxconform run --update-baseline` makes one")
         return cls(path, files.read_text(path, "baseline", MAX_BYTES))
 
@@ -92,20 +101,32 @@ class Baseline:
             (each for each in self._globs if each.matches(form, opcode)), None
         )
 
+    def predates_the_failure(self, form: FormResult) -> bool:
+        """Whether the form does as the baseline expects in all the probes and checks of its edition."""
+        entry, failures = self.entry(form.form, form.opcode), [each for each in form.findings if each.failed]
+        seen = [each.verdict for each in failures if each.edition <= self.edition]
+        return len(seen) < len(failures) and all(entry and entry.tolerates(verdict) for verdict in seen)
+
     def compare(self, results: Results) -> Standing:
         standing = Standing(self.path)
         for form in results.forms:
             entry = self.entry(form.form, form.opcode)
             if not form.failed:
                 standing.passing.extend([(form, entry)] if entry and form.passed else [])
-            elif not entry:
-                standing.new.append(form)
-            elif entry.tolerates(form.verdict):
+            elif entry and entry.tolerates(form.verdict):
                 standing.known.add(form.form)
-            else:
+            elif self.predates_the_failure(form):
+                standing.unseen.append(form)
+            elif entry:
                 standing.worse.append((form, entry))
+            else:
+                standing.new.append(form)
         opcodes = _opcode_of_each_form(results)
-        standing.unmatched.extend(entry for entry in self.entries if not any(_matched(entry, opcodes)))
+        whole = _is_whole(results)  # or else the results lack the names of other syntax checks and programs
+        ours = [
+            each for each in self.entries if each.pattern.partition(".")[0] not in BESIDE_THE_FORMS or whole
+        ]
+        standing.unmatched.extend(entry for entry in ours if not any(_matched(entry, opcodes)))
         return standing
 
     def updated(self, results: Results) -> Self:
@@ -117,8 +138,13 @@ class Baseline:
         lines += [
             new for number, line in enumerate(self._lines, 1) for new in replacements.get(number, [line])
         ]
+        # After a partial run, the new probes of the other forms have still not been seen.
+        if self.edition < EDITION and _is_whole(results):
+            lines = [line for line in lines if not _EDITION.match(line)]
+            lines.insert(1 + next(at for at, line in enumerate(lines) if _HEADER.match(line)), EDITION_LINE)
         kept = type(self)(self.path, "\n".join(lines))
-        lines += _lines_for(kept.compare(results).regressions, opcodes, kept)
+        standing = kept.compare(results)
+        lines += _lines_for(standing.regressions + standing.unseen, opcodes, kept)
         return type(self)(self.path, self._newline.join(lines) + self._newline)
 
     def save(self) -> None:
@@ -164,6 +190,16 @@ class Baseline:
         return Entry(number, pattern, Verdict(verdict) if verdict else None, mark + comment)
 
 
+def _is_whole(results: Results) -> bool:
+    return not any(map(results.settings.get, _NARROWING))
+
+
+def _is_opcode(name: str) -> bool:
+    """Or its like among syntax checks and programs: `syntax.debug` for `syntax.debug.loc`."""
+    family, *words = name.split(".")
+    return len(words) == 1 if family in BESIDE_THE_FORMS else name in _opcodes()
+
+
 @cache
 def _opcodes() -> set[str]:
     return {row.opcode for row in census.rows()}
@@ -188,6 +224,9 @@ def _lines_for(failures: Iterable[FormResult], opcodes: dict[str, str], kept: Ba
         groups[form.opcode, form.verdict].append(form.form)
     for (opcode, verdict), forms in groups.items():
         whole = len(forms) > 1 and set(forms) == {form for form in opcodes if form.startswith(f"{opcode}.")}
+        whole &= (
+            opcode.partition(".")[0] not in BESIDE_THE_FORMS
+        )  # a glob would hide members that did not run
         if whole and not any(kept.entry(form, opcode) for form in forms):
             yield _line(f"{_literal(opcode)}.*", verdict)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ptxconform import census, oracle
+from ptxconform.census.spelling import census_form
 from ptxconform.errors import SuiteError
 from ptxconform.judging.examiner import Examiner, require_canary
 from ptxconform.model import values
@@ -13,7 +14,7 @@ from ptxconform.model.vector import Kind, Vector
 from ptxconform.probes.tools import elementwise
 from ptxconform.running import operands
 from ptxconform.running.runner import Settings
-from ptxconform.running.selection import census_form, unknown_form
+from ptxconform.running.selection import unknown_form
 from ptxconform.targets.isolated import IsolatedTarget
 from ptxconform.targets.spec import Spec
 

@@ -4,13 +4,13 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
 
 from ptxconform import census
+from ptxconform.census.spelling import census_form
 from ptxconform.errors import SuiteError
 from ptxconform.model import mnemonic
 from ptxconform.model.architecture import Architecture
-from ptxconform.model.vector import Heading
+from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,9 @@ def census_headings() -> dict[str, Heading]:
     return {form: Heading(form, rows[0].family, rows[0].opcode) for form, rows in census.forms().items()}
 
 
-def census_form(name: str) -> str | None:
-    """The census's spelling of a form whose modifiers may be in another order."""
-    return name if name in census.forms() else _by_meaning().get(mnemonic.meaning(name))
-
-
-@cache
-def _by_meaning() -> dict[tuple[object, ...], str]:
-    return {mnemonic.meaning(form): form for form in census.forms()}
+def all_headings(known: Mapping[str, Heading]) -> dict[str, Heading]:
+    """Every form of the census, and the syntax checks and programs among these."""
+    return census_headings() | {name: each for name, each in known.items() if each.family in BESIDE_THE_FORMS}
 
 
 def unknown_form(name: str) -> SuiteError:

@@ -134,6 +134,7 @@ async function openForm(name) {
     Evidence: form.evidence,
     "Recorded on": detail.recorded_on?.join(", "),
     Probes: detail.probes && [number(detail.probes), detail.observation].filter(Boolean).join("; "),
+    "Failing forms in use": detail.failing_forms?.join(", "),
     "Open questions": Object.keys(detail.unsettled ?? {}).join("; "),
     Contradictions: detail.contradictions?.join("; "),
     "Stale recordings": detail.stale?.join("; "),

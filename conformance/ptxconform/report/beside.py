@@ -1,0 +1,30 @@
+"""Syntax checks and programs, which are counted beside the forms and have causes of their own."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ptxconform.model.results import FormResult
+from ptxconform.model.vector import BESIDE_THE_FORMS
+from ptxconform.report.text import counted
+from ptxconform.report.wording import names, predicate
+
+
+def scores(results: Sequence[FormResult]) -> Iterator[str]:
+    for family, noun in BESIDE_THE_FORMS.items():
+        if members := [each for each in results if each.family == family]:
+            yield f"{sum(each.passed for each in members):,} of {counted(len(members), noun)} pass"
+
+
+def causes(failures: Sequence[FormResult]) -> Iterator[tuple[str, list[str], list[FormResult]]]:
+    """A title, remarks and the failures: one for each topic of syntax, and each set of failing forms."""
+    groups: dict[object, list[FormResult]] = defaultdict(list)
+    for each in failures:
+        groups[each.verdict, tuple(each.failing_forms[:1]) or each.opcode].append(each)
+    for members in groups.values():
+        first = members[0]
+        title = f"{names(each.form for each in members)} {predicate(first.verdict, len(members))}"
+        if first.failing_forms:
+            used = [form for each in members for form in each.failing_forms]
+            yield title, [f"failing forms in use: {names(used)}"], members
+        else:
+            yield title, ["every form in use passes on its own"] * (first.family == "program"), members
