@@ -1,11 +1,13 @@
 """atom and red."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
 from ptxemu.interface import Threads
 from ptxemu.isa.contention import update_in_turn
 from ptxemu.isa.form import Form
+from ptxemu.isa.memory import CACHE_HINT, policy_goes_with_hint
 from ptxemu.isa.move import in_window
 from ptxemu.isa.notation import Since, effect, newer
 from ptxemu.numeric import floats
@@ -25,13 +27,6 @@ _NEEDS = {
     "L2::cache_hint": Since(7.4, 80),
     "shared::cta": Since(7.8),
 }
-_REDUCTIONS = (
-    (".op.type", "and or xor", "b32 b64"),
-    (".op.type", "add", "u32 s32 u64 f32 f64"),
-    (".op.noftz.type", "add", "f16 f16x2"),
-    (".op.type", "inc dec", "u32"),
-    (".op.type", "min max", "u32 s32 u64 s64"),
-)
 
 
 def combine(form: Form, a: Lanes, old: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
@@ -81,6 +76,51 @@ def _add_in_global(old: Lanes, b: Lanes) -> Lanes:
     return select(F64.is_nan(b), b, select(F64.is_nan(old), old, floats.add(F64, old, b)))
 
 
+def _hints_global_memory(form: Form, operands: Collection[str]) -> bool:
+    return policy_goes_with_hint(form, operands) and not (form["hint"] and form.space == "shared")
+
+
+_ANY_ATOM: dict[str, Any] = {
+    "sem": "relaxed acquire release acq_rel",
+    "scope": "cta gpu sys",
+    "space": "global shared shared::cta",
+    "needs": _NEEDS,
+    "communicates": True,
+}
+_ATOM = _ANY_ATOM | CACHE_HINT | {"allows": _hints_global_memory}
+_RED = _ATOM | {"sem": "relaxed release"}
+
+
+@effect(
+    "atom{.sem}{.scope}{.space}.op{.hint}.type d, [a], b{, policy}",
+    op="and or xor exch",
+    type="b32 b64",
+    **_ATOM,
+)
+@effect(
+    "atom{.sem}{.scope}{.space}.op{.hint}.type d, [a], b{, policy}",
+    op="add",
+    type="u32 s32 u64 f32 f64",
+    **_ATOM,
+)
+@effect("atom{.sem}{.scope}{.space}.op{.hint}.type d, [a], b{, policy}", op="inc dec", type="u32", **_ATOM)
+@effect(
+    "atom{.sem}{.scope}{.space}.op{.hint}.type d, [a], b{, policy}",
+    op="min max",
+    type="u32 s32 u64 s64",
+    **_ATOM,
+)
+@effect("atom{.sem}{.scope}{.space}.op.type d, [a], b, c", op="cas", type="b16 b32 b64", **_ANY_ATOM)
+@effect("atom{.sem}{.scope}{.space}.add.noftz{.hint}.type d, [a], b{, policy}", type="f16 f16x2", **_ATOM)
+@effect("red{.sem}{.scope}{.space}.op{.hint}.type [a], b{, policy}", op="and or xor", type="b32 b64", **_RED)
+@effect(
+    "red{.sem}{.scope}{.space}.op{.hint}.type [a], b{, policy}", op="add", type="u32 s32 u64 f32 f64", **_RED
+)
+@effect("red{.sem}{.scope}{.space}.op{.hint}.type [a], b{, policy}", op="inc dec", type="u32", **_RED)
+@effect(
+    "red{.sem}{.scope}{.space}.op{.hint}.type [a], b{, policy}", op="min max", type="u32 s32 u64 s64", **_RED
+)
+@effect("red{.sem}{.scope}{.space}.add.noftz{.hint}.type [a], b{, policy}", type="f16 f16x2", **_RED)
 def atomic(
     threads: Threads, form: Form, a: Array, b: Array, c: Array | None = None, policy: Array | None = None
 ) -> Array:
@@ -91,29 +131,7 @@ def atomic(
     )
 
 
-def _declare(opcode: str, suffix: str, op: str, types: str, operands: str) -> None:
-    options: dict[str, Any] = {
-        "scope": "cta gpu sys",
-        "op": op,
-        "type": types,
-        "needs": _NEEDS,
-        "communicates": True,
-    }
-    options["sem"] = "relaxed release" + " acquire acq_rel" * (opcode == "atom")
-    head = f"{opcode}{{.sem}}{{.scope}}"
-    effect(f"{head}{{.space}}{suffix} {operands}", space="global shared shared::cta", **options)(atomic)
-    if op != "cas":
-        effect(f"{head}{{.global}}.L2::cache_hint{suffix} {operands}, policy:b64", **options)(atomic)
-
-
-for _reduction in _REDUCTIONS:
-    _declare("atom", *_reduction, "d, [a], b")
-    _declare("red", *_reduction, "[a], b")
-_declare("atom", ".op.type", "exch", "b32 b64", "d, [a], b")
-_declare("atom", ".op.type", "cas", "b16 b32 b64", "d, [a], b, c")
-
-for _opcode in ("atom", "red"):
-    newer(f"{_opcode}.word ...", 90, word="cluster shared::cluster v2 v4 v8")
-    newer(f"{_opcode}.add.noftz.type ...", 90, type="bf16 bf16x2")
+newer("opcode.word ...", 90, opcode="atom red", word="cluster shared::cluster v2 v4 v8")
+newer("opcode.add.noftz.type ...", 90, opcode="atom red", type="bf16 bf16x2")
 newer("atom.op.b128 ...", 90, op="cas exch")
 newer("red.async ...", 90)

@@ -1,12 +1,12 @@
 """Comparison and selection, in every precision."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 from ptxemu.isa.form import Form
 from ptxemu.isa.integer import INTEGERS
 from ptxemu.isa.logic import BITS, combine
-from ptxemu.isa.notation import Meaning, Since, newer, pure
+from ptxemu.isa.notation import Since, newer, pure
 from ptxemu.numeric.formats import F32, FORMATS
 from ptxemu.numeric.integers import is_negative, join, split
 from ptxemu.numeric.lanes import Lanes, select
@@ -77,22 +77,39 @@ def _with_predicate(form: Form, outcome: Lanes, c: Lanes | None) -> Lanes:
 
 _MODIFIERS = {"cmp": " ".join(dict.fromkeys(_RELATIONS["f"] + _RELATIONS["u"])), "boolop": "and or xor"}
 _HALF = Since(4.2, 53)
-_SET = "set.cmp{.boolop}{.ftz}.dtype.stype d, a:stype, b:stype"
 
 
-def _comparison(pattern: str, **options: Any) -> Callable[[Meaning], Meaning]:
-    """Declares a pattern twice, since `.boolop` and a last operand `c` come together or not at all."""
-    options |= _MODIFIERS | {"check": _check}
-    alone = pure(pattern.replace("{.boolop}", ""), **options)
-    combined = pure(pattern.replace("{.boolop}", ".boolop") + ", c:pred", **options)
-    return lambda meaning: combined(alone(meaning))
+def _c_goes_with_boolop(form: Form, operands: Collection[str]) -> bool:
+    return ("c" in operands) == bool(form["boolop"])
 
 
-@_comparison(_SET, dtype="u32 s32 f32", stype=_SCALARS)
-@_comparison(_SET, dtype="f16", stype=f"{_SCALARS} f16", since=_HALF)
-@_comparison(_SET, dtype="f16x2", stype="f16x2", since=_HALF)
-@_comparison(_SET, dtype="u16 s16 u32 s32", stype="f16", since=Since(6.5, 53))
-@_comparison(_SET, dtype="u32 s32", stype="f16x2", since=Since(6.5, 53))
+_COMPARISON: dict[str, Any] = {**_MODIFIERS, "check": _check, "allows": _c_goes_with_boolop}
+_SET = _COMPARISON | {"where": "a:stype b:stype c:pred"}
+
+
+@pure("set.cmp{.boolop}{.ftz}.dtype.stype d, a, b{, c}", dtype="u32 s32 f32", stype=_SCALARS, **_SET)
+@pure(
+    "set.cmp{.boolop}{.ftz}.dtype.stype d, a, b{, c}",
+    dtype="f16",
+    stype=f"{_SCALARS} f16",
+    since=_HALF,
+    **_SET,
+)
+@pure("set.cmp{.boolop}{.ftz}.dtype.stype d, a, b{, c}", dtype="f16x2", stype="f16x2", since=_HALF, **_SET)
+@pure(
+    "set.cmp{.boolop}{.ftz}.dtype.stype d, a, b{, c}",
+    dtype="u16 s16 u32 s32",
+    stype="f16",
+    since=Since(6.5, 53),
+    **_SET,
+)
+@pure(
+    "set.cmp{.boolop}{.ftz}.dtype.stype d, a, b{, c}",
+    dtype="u32 s32",
+    stype="f16x2",
+    since=Since(6.5, 53),
+    **_SET,
+)
 def set_(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     outcomes = _outcomes(form, a, b)
     true = FORMATS[form.type.name].one if form.type.kind == "f" else -1
@@ -100,14 +117,14 @@ def set_(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     return join(*(select(_with_predicate(form, outcome, c), true, 0, width) for outcome in outcomes))
 
 
-@_comparison("setp.cmp{.boolop}{.ftz}.type p:pred{|q:pred}, a, b", type=_SCALARS)
-@_comparison("setp.cmp{.boolop}{.ftz}.f16x2 p:pred{|q:pred}, a, b", since=_HALF)
+@pure("setp.cmp{.boolop}{.ftz}.type p:pred{|q:pred}, a, b{, c:pred}", type=_SCALARS, **_COMPARISON)
+@pure("setp.cmp{.boolop}{.ftz}.f16x2 p:pred{|q:pred}, a, b{, c:pred}", since=_HALF, **_COMPARISON)
 def setp(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> tuple[Lanes, Lanes]:
     p, *high_half = _outcomes(form, a, b)
     return _with_predicate(form, p, c), _with_predicate(form, high_half[0] if high_half else ~p, c)
 
 
-@_comparison("setp.cmp{.boolop}{.ftz}.f16 p:pred, a, b", since=_HALF)
+@pure("setp.cmp{.boolop}{.ftz}.f16 p:pred, a, b{, c:pred}", since=_HALF, **_COMPARISON)
 def setp_f16(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     return setp(form, a, b, c)[0]
 

@@ -55,7 +55,7 @@ def _rounding(form: Form) -> str:
 def integer_to_integer(form: Form, a: Lanes) -> Lanes:
     to, source = form.types
     if "sat" in form:
-        a = integers.clamp(a, source.signed, to.width, to.signed)
+        a = integers.clamp(a, signed=source.signed, to_bits=to.width, to_signed=to.signed)
     return a.to(to.width, source.signed)
 
 
@@ -127,7 +127,8 @@ def floats_to_pair(form: Form, a: Lanes, b: Lanes) -> Lanes:
 @pure("cvt.pack.sat.element.s32.b32 d:u32, a:s32, b:s32, c:b32", element="u8 s8 u4 s4 u2 s2", **_PACK)
 def pack(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     signed, bits = form["element"][0] == "s", int(form["element"][1:])
-    high, low = (integers.clamp(operand, True, bits, signed) & (1 << bits) - 1 for operand in (a, b))
+    clamped = (integers.clamp(operand, signed=True, to_bits=bits, to_signed=signed) for operand in (a, b))
+    high, low = (each & (1 << bits) - 1 for each in clamped)
     pair = (high << bits) | low
     return pair if c is None else (c << 2 * bits) | pair
 

@@ -175,13 +175,10 @@ def testp(form: Form, a: Lanes) -> Lanes:
     return _PROPERTIES[form["op"]](FORMATS[form.type.name], a)
 
 
-for _opcode in ("add", "sub", "mul"):
-    newer(_opcode + "{.rn}.type", 90, type=BRAIN_HALVES)
-    newer(_opcode + "{.rnd}{.ftz}.f32x2", 100, rnd=ROUNDINGS)
-for _opcode in ("add", "sub"):
-    newer(_opcode + "{.rnd}{.sat}.f32.atype", 100, rnd=ROUNDINGS, atype="f16 bf16")
-for _opcode in ("min", "max"):
-    newer(_opcode + "{.ftz}{.NaN}{.abs}.f32 d, a, b, c", 100)
+newer("opcode{.rn}.type", 90, opcode="add sub mul", type=BRAIN_HALVES)
+newer("opcode{.rnd}{.ftz}.f32x2", 100, opcode="add sub mul", rnd=ROUNDINGS)
+newer("opcode{.rnd}{.sat}.f32.atype", 100, opcode="add sub", rnd=ROUNDINGS, atype="f16 bf16")
+newer("opcode{.ftz}{.NaN}{.abs}.f32 d, a, b, c", 100, opcode="min max")
 newer("fma.rnd{.ftz}.f32x2", 100, rnd=ROUNDINGS)
 newer("fma.rnd{.sat}.f32.abtype", 100, rnd=ROUNDINGS, abtype="f16 bf16")
 newer("fma.rn.oob{.limit}.type", 90, limit="sat relu", type=HALVES)

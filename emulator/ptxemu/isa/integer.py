@@ -18,19 +18,19 @@ def _doubled(form: Form) -> Type:
 
 
 def _saturate(exact: Lanes) -> Lanes:
-    return integers.clamp(exact, True, 32, True).to(32)
+    return integers.clamp(exact, signed=True, to_bits=32, to_signed=True).to(32)
 
 
 @pure("add.type d, a, b", type=INTEGERS)
 @pure("add.sat.s32 d, a, b")
 def add(form: Form, a: Lanes, b: Lanes) -> Lanes:
-    return _saturate(a.to(64, True) + b.to(64, True)) if "sat" in form else a + b
+    return _saturate(a.to(64, signed=True) + b.to(64, signed=True)) if "sat" in form else a + b
 
 
 @pure("sub.type d, a, b", type=INTEGERS)
 @pure("sub.sat.s32 d, a, b")
 def sub(form: Form, a: Lanes, b: Lanes) -> Lanes:
-    return _saturate(a.to(64, True) - b.to(64, True)) if "sat" in form else a - b
+    return _saturate(a.to(64, signed=True) - b.to(64, signed=True)) if "sat" in form else a - b
 
 
 @pure("mul.mode.type d, a, b", anchored=True, mode="hi lo", type=INTEGERS)
@@ -128,7 +128,5 @@ def dp2a(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     return _dot_product(form, integers.split(a, 16), b_bytes[2:] if "hi" in form else b_bytes[:2], c)
 
 
-for _opcode in ("add", "min", "max"):
-    newer(f"{_opcode}.type", 90, type="u16x2 s16x2")
-for _opcode in ("min", "max"):
-    newer(f"{_opcode}.relu.type", 90, type="s16x2 s32")
+newer("opcode.type", 90, opcode="add min max", type="u16x2 s16x2")
+newer("opcode.relu.type", 90, opcode="min max", type="s16x2 s32")

@@ -43,6 +43,7 @@ class Match(NamedTuple):
     definition: Definition
     form: Form
     since: Since
+    removed: Since | None
     signatures: tuple[tuple[Parameter, ...], ...]
     """One for each choice of optional operands."""
 
@@ -60,12 +61,13 @@ def matches(mnemonic: str) -> tuple[Match, ...]:
     found = []
     for definition in definitions().get(opcode, ()):
         form = _fit(definition, opcode, words)
-        if form is not None:
-            since = definition.since
-            for needed, word_since in definition.needs.items():
-                if all(word in form for word in needed.split()):
-                    since = since.later(word_since)
-            found.append(Match(definition, form, since, tuple(_signatures(definition, form))))
+        if form is None:
+            continue
+        illegal = definition.check and definition.check(form)
+        signatures = () if illegal else tuple(_signatures(definition, form))
+        if illegal or signatures:
+            since, removed = _lifetime(definition, form)
+            found.append(Match(definition, form, since=since, removed=removed, signatures=signatures))
     return tuple(found)
 
 
@@ -91,9 +93,10 @@ def definitions() -> dict[str, list[Definition]]:
 
 @cache
 def _slots(definition: Definition) -> tuple[_Slot, ...]:
-    mnemonic = definition.pattern.partition(" ")[0]
     slots = []
-    for number, (optional, required) in enumerate(re.findall(r"\{\.([^}]+)\}|\.([\w:]+)", mnemonic)):
+    for number, (optional, required) in enumerate(
+        re.findall(r"\{\.([^}]+)\}|\.([\w:]+)", definition.mnemonic)
+    ):
         for name in (optional or required).split("."):
             words = definition.keywords.get(name)
             choices = frozenset(words.split() if isinstance(words, str) else [name])
@@ -131,12 +134,29 @@ def _class_of(word: str) -> str | None:
     return match.lastgroup if match else None
 
 
+def _lifetime(definition: Definition, form: Form) -> tuple[Since, Since | None]:
+    """When a form came, and when it went if it did."""
+    since = definition.since
+    for needed, word_since in definition.needs.items():
+        if all(word in form for word in needed.split()):
+            since = since.later(word_since)
+    left_out = (version for word, version in definition.required_from.items() if word not in form)
+    return since, next(left_out, definition.removed)
+
+
+@cache
+def _choices(definition: Definition) -> list[tuple[list[str], list[str]]]:
+    """The names and the texts of the operands, for each choice of optional ones. The first varies fastest."""
+    pieces = re.split(r"\{([^}]*)\}", definition.operands)
+    options = [("", piece) if index % 2 else (piece,) for index, piece in enumerate(pieces)]
+    lists = ("".join(reversed(backwards)) for backwards in product(*reversed(options)))
+    return [(re.findall(r"(?<![\w:*.])\w+", each), re.findall(r"\[[^]]*\]|[^,\s]+", each)) for each in lists]
+
+
 def _signatures(definition: Definition, form: Form) -> Iterator[tuple[Parameter, ...]]:
-    if definition.check and definition.check(form):
-        return
-    pieces = re.split(r"\{([^}]*)\}", definition.pattern.partition(" ")[2])
-    for choice in product(*(("", piece) if index % 2 else (piece,) for index, piece in enumerate(pieces))):
-        texts = re.findall(r"\[[^]]*\]|[^,\s]+", "".join(choice))
+    for names, texts in _choices(definition):
+        if definition.allows and not definition.allows(form, names):
+            continue
         if definition.kind is Kind.NEWER:  # only the number of operands is compared
             yield tuple(Parameter(text, "value") for text in texts if text != "...")
             continue

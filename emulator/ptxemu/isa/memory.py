@@ -4,14 +4,14 @@ Every access is performed at once and in program order, which all orderings and 
 cache, so hints about one have no effect.
 """
 
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
-from ptxemu.isa.notation import Meaning, Since, effect, newer, pure
+from ptxemu.isa.notation import Since, effect, newer, pure
 from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.lanes import Lanes
 
@@ -19,7 +19,7 @@ _TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
 _SHARED = "shared shared::cta"
 _EVICTION = "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate"
 _PREFETCH = "L2::64B L2::128B L2::256B"
-_GLOBAL_ONLY = ("eviction", "prefetch", "L2::cache_hint")
+_GLOBAL_ONLY = ("eviction", "prefetch", "hint")
 _NEEDS = {
     **dict.fromkeys(("weak", "relaxed", "acquire", "release"), Since(6.0, 70)),
     **dict.fromkeys(_EVICTION.split(), Since(7.4, 70)),
@@ -58,54 +58,76 @@ def _is_ordered(form: Form) -> bool:
     return form.space not in ("local", "param") and any(form[slot] for slot in ("volatile", "scope", "sys"))
 
 
-_ACCESS: dict[str, Any] = {
+def policy_goes_with_hint(form: Form, operands: Collection[str]) -> bool:
+    return ("policy" in operands) == bool(form["hint"])
+
+
+CACHE_HINT: dict[str, Any] = {
+    "hint": "L2::cache_hint",
+    "where": "policy:b64",
+    "allows": policy_goes_with_hint,
+}
+_SCALAR: dict[str, Any] = {
     "type": _TYPES,
-    "vec": "v2 v4",
     "n": _elements,
-    "scope": "cta gpu sys",
-    "eviction": _EVICTION,
-    "prefetch": _PREFETCH,
     "needs": _NEEDS,
     "check": _check_access,
     "communicates": _is_ordered,
     "wider": True,
 }
+_VECTOR = _SCALAR | {"vec": "v2 v4"}
+_HINTED = _VECTOR | CACHE_HINT | {"eviction": _EVICTION}
 
 
-def _declare(pattern: str, **keywords: Any) -> Callable[[Meaning], Meaning]:
-    """Declares the pattern, and also its twin that takes a cache policy where it has a place `%` for one."""
-    plain = effect(pattern.replace("%", ""), **_ACCESS | keywords)
-    hinted = effect(pattern.replace("%", ".L2::cache_hint") + ", policy:b64", **_ACCESS | keywords)
-    return lambda meaning: plain(hinted(meaning) if "%" in pattern else meaning)
-
-
-@_declare(
-    "ld{.weak}{.ss}{.cop}{.eviction}%{.prefetch}{.vec}.type d*n, [a]",
+@effect(
+    "ld{.weak}{.ss}{.cop}{.eviction}{.hint}{.prefetch}{.vec}.type d*n, [a]{, policy}",
     ss=f"const global local param param::entry param::func {_SHARED}",
     cop="ca cg cs lu cv",
+    prefetch=_PREFETCH,
+    **_HINTED,
 )
-@_declare("ld.volatile{.ss}{.prefetch}{.vec}.type d*n, [a]", ss=f"global local {_SHARED}")
-@_declare(
-    "ld.sem.scope{.ss}{.eviction}%{.prefetch}{.vec}.type d*n, [a]",
+@effect(
+    "ld.volatile{.ss}{.prefetch}{.vec}.type d*n, [a]",
+    ss=f"global local {_SHARED}",
+    prefetch=_PREFETCH,
+    **_VECTOR,
+)
+@effect(
+    "ld.sem.scope{.ss}{.eviction}{.hint}{.prefetch}{.vec}.type d*n, [a]{, policy}",
     sem="relaxed acquire",
+    scope="cta gpu sys",
     ss=f"global {_SHARED}",
+    prefetch=_PREFETCH,
+    **_HINTED,
 )
-@_declare("ld.mmio.relaxed.sys{.global}.type d*n, [a]")
-@_declare("ld.global{.cop}.nc{.eviction}%{.prefetch}{.vec}.type d*n, [a]", cop="ca cg cs")
-@_declare("ldu{.global}{.vec}.type d*n, [a]")
+@effect("ld.mmio.relaxed.sys{.global}.type d*n, [a]", **_SCALAR)
+@effect(
+    "ld.global{.cop}.nc{.eviction}{.hint}{.prefetch}{.vec}.type d*n, [a]{, policy}",
+    cop="ca cg cs",
+    prefetch=_PREFETCH,
+    **_HINTED,
+)
+@effect("ldu{.global}{.vec}.type d*n, [a]", **_VECTOR)
 def load(threads: Threads, form: Form, a: Array, policy: Array | None = None) -> list[Array]:
     width = min(form.type.width, 64)
     return threads.load(form.space, a, width, _elements(form) * form.type.width // width)
 
 
-@_declare(
-    "st{.weak}{.ss}{.cop}{.eviction}%{.vec}.type [a], b*n",
+@effect(
+    "st{.weak}{.ss}{.cop}{.eviction}{.hint}{.vec}.type [a], b*n{, policy}",
     ss=f"global local param param::func {_SHARED}",
     cop="wb cg cs wt",
+    **_HINTED,
 )
-@_declare("st.volatile{.ss}{.vec}.type [a], b*n", ss=f"global local {_SHARED}")
-@_declare("st.sem.scope{.ss}{.eviction}%{.vec}.type [a], b*n", sem="relaxed release", ss=f"global {_SHARED}")
-@_declare("st.mmio.relaxed.sys{.global}.type [a], b*n")
+@effect("st.volatile{.ss}{.vec}.type [a], b*n", ss=f"global local {_SHARED}", **_VECTOR)
+@effect(
+    "st.sem.scope{.ss}{.eviction}{.hint}{.vec}.type [a], b*n{, policy}",
+    sem="relaxed release",
+    scope="cta gpu sys",
+    ss=f"global {_SHARED}",
+    **_HINTED,
+)
+@effect("st.mmio.relaxed.sys{.global}.type [a], b*n", **_SCALAR)
 def store(threads: Threads, form: Form, a: Array, b: list[Array], policy: Array | None = None) -> None:
     threads.store(form.space, a, b)
 
@@ -117,19 +139,21 @@ def _check_copy(form: Form) -> str | None:
     )
 
 
-_COPY = "cp.async.cop.dst.global%{.prefetch} [to:shared], [source:global], #size"
-_COPY_OPTIONS: dict[str, Any] = {
+_COPY = CACHE_HINT | {
     "cop": "ca cg",
     "dst": _SHARED,
+    "prefetch": _PREFETCH,
+    "where": "to:shared source:global available:u32 ignore:pred policy:b64",
     "check": _check_copy,
-    "wider": False,
+    "since": Since(7.0, 80),
     "needs": _NEEDS | {"shared::cta": Since()},  # ptxas lets this one through at any version
+    "operand_needs": {"ignore": Since(7.5)},
 }
 
 
 # A constant could pass for a predicate, so the size is declared, and tried, first.
-@_declare(_COPY + ", ignore:pred", since=Since(7.5, 80), **_COPY_OPTIONS)
-@_declare(_COPY + "{, available:u32}", since=Since(7.0, 80), **_COPY_OPTIONS)
+@effect("cp.async.cop.dst.global{.hint}{.prefetch} [to], [source], #size, ignore{, policy}", **_COPY)
+@effect("cp.async.cop.dst.global{.hint}{.prefetch} [to], [source], #size{, available}{, policy}", **_COPY)
 def copy_async(
     threads: Threads,
     form: Form,
@@ -192,19 +216,15 @@ _POLICY: dict[str, Any] = {
 
 @effect("createpolicy.range{.global}.primary{.secondary}.b64 d, [a], first:u32, total:u32", **_POLICY)
 @effect("createpolicy.fractional.primary{.secondary}.b64 d{, fraction:f32}", **_POLICY)
-@effect("createpolicy.cvt.L2.b64 d, access_property", **_POLICY)
+@effect("createpolicy.cvt.L2.b64 d, access_property", since=Since(7.4, 80))
 def create_policy(threads: Threads, form: Form, **operands: Array) -> Array:
     """A policy is opaque, and nothing here looks into one."""
     return np.zeros(threads.count, np.uint64)
 
 
-for _opcode in ("ld", "st"):
-    newer(f"{_opcode}.cluster ...", 90)
-    newer(f"{_opcode}.v8.type ...", 100, type="b32 u32 s32 f32")
-    newer(f"{_opcode}.shared::cluster ...", 90)
-    newer(
-        f"{_opcode}.priority.vec.type ...", 100, priority=_POLICY["primary"], vec="v4", type="b64 u64 s64 f64"
-    )
+newer("opcode.word ...", 90, opcode="ld st", word="cluster shared::cluster")
+newer("opcode.v8.type ...", 100, opcode="ld st", type="b32 u32 s32 f32")
+newer("opcode.priority.v4.type ...", 100, opcode="ld st", priority=_POLICY["primary"], type="b64 u64 s64 f64")
 newer("st.async ...", 90)
 newer("st.bulk ...", 100)
 newer("cp.bulk ...", 90)

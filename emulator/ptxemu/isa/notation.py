@@ -5,7 +5,8 @@
 
 In the mnemonic, `.word` is a slot. A keyword of that name lists the words that may fill it; otherwise it
 stands for itself. `{.a}` is optional, and `{.a.b}` is both or neither. Words may be written in any order,
-and fill the first free slot that takes them.
+and fill the first free slot that takes them. A keyword may list opcodes in the same way, as the manual's `vop`
+does. The fields of `Definition` are options, and any other keyword must be one that the pattern uses.
 
 A first operand named d or p is the destination. The others reach the function under their own names.
 
@@ -23,11 +24,13 @@ A first operand named d or p is the destination. The others reach the function u
     -a          may carry a minus sign, found by `form.negated("a")`. Any predicate may carry `!`
     t:label     a label; `t:labels`, a .branchtargets list; `...`, the operands of a call
 
+Operands that need much said of them stay bare in the pattern, and the option `where` spells them out.
 With `.cc`, the function's second result goes to the carry flag.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -68,11 +71,17 @@ class Definition:
     kind: Kind
     pattern: str
     meaning: Callable[..., Any]
+    where: str = ""
+    """How the operands that the pattern leaves bare are written in full, as in "p:pred c:f32*4"."""
     since: Since = field(default_factory=Since)
     needs: Mapping[str, Since] = field(default_factory=dict)
     """What further words need, alone ("NaN") or together ("sys b128")."""
     check: Callable[[Form], str | None] | None = None
     """Gives the reason why a form that fits the pattern is illegal all the same."""
+    allows: Callable[[Form, Collection[str]], bool] | None = None
+    """Whether a form takes this choice of operands, given by name. By default it takes every choice."""
+    required_from: Mapping[str, Since] = field(default_factory=dict)
+    """Optional words that must be written from this version on."""
     removed: Since | None = None
     """Illegal where both the version and the target have reached these."""
     anchored: bool = False
@@ -103,28 +112,49 @@ class Definition:
     """Threads may use it to wait for one another, or to pass data between blocks."""
     keywords: Mapping[str, str | Callable[[Form], Any]] = field(default_factory=dict)
 
+    @property
+    def mnemonic(self) -> str:
+        return self.pattern.partition(" ")[0]
+
+    @property
+    def operands(self) -> str:
+        """With `where` filled in."""
+        operands = self.pattern.partition(" ")[2]
+        if not self.where:
+            return operands
+        in_full = {re.split("[:*.]", operand)[0]: operand for operand in self.where.split()}
+        return re.sub(r"[\w:*.]+", lambda bare: in_full.get(bare[0], bare[0]), operands)
+
     def meaning_on(self, profile: Profile) -> Callable[..., Any]:
         return partial(self.meaning, rows=profile.rows) if self.reads_rows else self.meaning
 
 
 DEFINITIONS: dict[str, list[Definition]] = {}
 """By the first word of the mnemonic."""
+_OPTIONS = {option.name for option in fields(Definition)} - {"kind", "pattern", "meaning", "keywords"}
 
 
 def _declarer(kind: Kind) -> Callable[..., Callable[[Meaning], Meaning]]:
-    def declare(pattern: str, **options: Any) -> Callable[[Meaning], Meaning]:
-        fields = {name: options.pop(name) for name in list(options) if name in Definition.__annotations__}
+    def declare(pattern: str, **given: Any) -> Callable[[Meaning], Meaning]:
+        options = {name: given.pop(name) for name in _OPTIONS & given.keys()}
+        first_word = re.split("[{. ]", pattern, maxsplit=1)[0]
 
         def register(meaning: Meaning) -> Meaning:
-            opcode = pattern.replace("{", ".").replace(" ", ".").partition(".")[0]
-            DEFINITIONS.setdefault(opcode, []).append(
-                Definition(kind, pattern, meaning, keywords=options, **fields)
-            )
+            for opcode in str(given.get(first_word, first_word)).split():
+                definition = Definition(kind, pattern, meaning, keywords=given, **options)
+                _check_keywords(definition)
+                DEFINITIONS.setdefault(opcode, []).append(definition)
             return meaning
 
         return register
 
     return declare
+
+
+def _check_keywords(definition: Definition) -> None:
+    used = re.findall(r"[\w:]+", definition.mnemonic) + re.findall(r"[:*.](\w+)", definition.operands)
+    if unused := definition.keywords.keys() - used:
+        raise TypeError(f"{min(unused)}= is not an option, and {definition.pattern!r} does not use it")
 
 
 pure = _declarer(Kind.PURE)

@@ -88,12 +88,8 @@ _NEEDS = {
     **dict.fromkeys(("3d", "a1d", "a2d"), Since(3.0, 20)),
     **{f"{op} {type}": Since(8.1, 50) for op in ("min", "max") for type in ("u64", "s64", "b64")},
 }
-_PLACE = "[a:b64, b:coordinate*coordinates]"
 _COMMON: dict[str, Any] = {
-    "geom": "1d 2d 3d a1d a2d",
-    "vec": "v2 v4",
-    "count": _count,
-    "type": "b8 b16 b32 b64",
+    "where": "a:b64 b:coordinate*coordinates",
     "clamp": "trap clamp zero",
     "coordinate": lambda form: "b32" if form["geom"][0] == "a" else "s32",
     "coordinates": lambda form: vector_length(len(COORDINATES[form["geom"]])),
@@ -101,13 +97,15 @@ _COMMON: dict[str, Any] = {
     "padded": "b",
     "anchored": True,
     "wider": True,
-    "since": Since(1.5),
     "needs": _NEEDS,
     "check": _at_most_128_bits,
 }
+_TRANSFER = _COMMON | {"geom": "1d 2d 3d a1d a2d", "vec": "v2 v4", "count": _count, "since": Since(1.5)}
+_REDUCTION = _COMMON | {"geom": "1d 2d 3d", "since": Since(2.0, 20)}
+_TYPES = "b8 b16 b32 b64"
 
 
-@effect(f"suld.b.geom{{.cop}}{{.vec}}.type.clamp d*count, {_PLACE}", cop="ca cg cs cv", **_COMMON)
+@effect("suld.b.geom{.cop}{.vec}.type.clamp d*count, [a, b]", cop="ca cg cs cv", type=_TYPES, **_TRANSFER)
 def suld(threads: Threads, form: Form, a: Array, b: list[Array]) -> list[Array]:
     d = np.zeros((_count(form), threads.count), UNSIGNED[form.type.width])
     for access in _accesses(threads, form, a, b):
@@ -115,8 +113,8 @@ def suld(threads: Threads, form: Form, a: Array, b: list[Array]) -> list[Array]:
     return list(d)
 
 
-@effect(f"sust.b.geom{{.cop}}{{.vec}}.type.clamp {_PLACE}, c*count", cop="wb cg cs wt", **_COMMON)
-@effect(f"sust.p.geom{{.vec}}.b32.clamp {_PLACE}, c*count", **_COMMON)
+@effect("sust.b.geom{.cop}{.vec}.type.clamp [a, b], c*count", cop="wb cg cs wt", type=_TYPES, **_TRANSFER)
+@effect("sust.p.geom{.vec}.b32.clamp [a, b], c*count", **_TRANSFER)
 def sust(threads: Threads, form: Form, a: Array, b: list[Array], c: list[Array]) -> None:
     elements = np.stack(c, axis=1)
     for access in _accesses(threads, form, a, b):
@@ -128,6 +126,11 @@ def sust(threads: Threads, form: Form, a: Array, b: list[Array], c: list[Array])
         access.rows[access.cells] = values
 
 
+@effect("sured.b.op.geom.type.clamp [a, b], c", op="add", type="u32 s32 u64", **_REDUCTION)
+@effect("sured.b.op.geom.type.clamp [a, b], c", op="min max", type="u32 s32 u64 s64", **_REDUCTION)
+@effect("sured.b.op.geom.type.clamp [a, b], c", op="and or", type="b32", **_REDUCTION)
+@effect("sured.p.op.geom.type.clamp [a, b], c", op="add and or", type="b32", **_REDUCTION)
+@effect("sured.p.op.geom.type.clamp [a, b], c", op="min max", type="b32 b64", **_REDUCTION)
 def sured(threads: Threads, form: Form, a: Array, b: list[Array], c: Array) -> None:
     for access in _accesses(threads, form, a, b):
         signed = access.layout.dtype.kind == "i" if "p" in form else form.type.signed
@@ -135,17 +138,6 @@ def sured(threads: Threads, form: Form, a: Array, b: list[Array], c: Array) -> N
         _REDUCTIONS[form["op"]].at(
             access.rows.view(number), access.cells, c.view(number)[access.positions, None]
         )
-
-
-for _addressing, _ops, _types in (
-    ("b", "add", "u32 s32 u64"),
-    ("b", "min max", "u32 s32 u64 s64"),
-    ("b", "and or", "b32"),
-    ("p", "add and or", "b32"),
-    ("p", "min max", "b32 b64"),
-):
-    _options = {**_COMMON, "geom": "1d 2d 3d", "op": _ops, "type": _types, "since": Since(2.0, 20)}
-    effect(f"sured.{_addressing}.op.geom.type.clamp {_PLACE}, c", **_options)(sured)
 
 
 @effect(

@@ -61,9 +61,9 @@ _COUNT_BITS = 20
 _COUNT = (1 << _COUNT_BITS) - 1
 _PHASE = 63
 
+_ARRIVALS = "arrive arrive_drop"
 _MBARRIER: dict[str, Any] = {
     "space": "shared shared::cta",
-    "op": "arrive arrive_drop",
     "since": Since(7.0, 80),
     "needs": {"shared::cta": Since(7.8), "cta": Since(8.0), "parity": Since(7.1)},
     "communicates": True,
@@ -81,8 +81,8 @@ def invalidate(threads: Threads, form: Form, a: Array) -> None:
     threads.store(form.space, _in_shared(threads, form, a), [np.zeros(threads.count, np.uint64)])
 
 
-@effect("mbarrier.op{.release.cta}{.space}.b64 d, [a]", **_MBARRIER)
-@effect("mbarrier.op.noComplete{.release.cta}{.space}.b64 d, [a], count:u32", **_MBARRIER)
+@effect("mbarrier.op{.release.cta}{.space}.b64 d, [a]", op=_ARRIVALS, **_MBARRIER)
+@effect("mbarrier.op.noComplete{.release.cta}{.space}.b64 d, [a], count:u32", op=_ARRIVALS, **_MBARRIER)
 def arrive(threads: Threads, form: Form, a: Array, count: Array | None = None) -> Array:
     """The state returned is the word as it was."""
     counts = np.ones(threads.count, np.uint64) if count is None else count.astype(np.uint64)
@@ -133,6 +133,6 @@ def _in_shared(threads: Threads, form: Form, a: Array) -> Array:
 newer("barrier.cluster ...", 90)
 newer("fence.word ...", 90, word="cluster async tensormap::generic async::generic")
 newer("mbarrier.word ...", 90, word="expect_tx complete_tx try_wait relaxed cluster shared::cluster")
-newer("mbarrier.op{.release.cta}{.space}.b64 d, [a], count", 90, op=_MBARRIER["op"], space=_MBARRIER["space"])
+newer("mbarrier.op{.release.cta}{.space}.b64 d, [a], count", 90, op=_ARRIVALS, space=_MBARRIER["space"])
 newer("griddepcontrol ...", 90)
 newer("clusterlaunchcontrol ...", 100)

@@ -1,6 +1,6 @@
 """tex, tld4, txq and istypep. `imaging.sampling` does what the texture unit does."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -89,6 +89,72 @@ def _misses(threads: Threads, form: Form, layout: Layout, compares: bool) -> boo
     return form["ctype"] == "s32" or ("grad" in form and compares and threads.launch.profile.sm >= 90)
 
 
+def _legal(form: Form) -> str | None:
+    multisample = "ms" in form["geom"]
+    if multisample and ("level" in form or "grad" in form):
+        return "a multisample texture has no mipmaps"
+    wanted = "s32" if multisample else "f32" if "cube" in form["geom"] else form["ctype"]
+    return None if form["ctype"] == wanted else f".{form['geom']} takes .{wanted} coordinates"
+
+
+def _coordinate_types(form: Form) -> str | tuple[str, str]:
+    if COORDINATES[form["geom"]][0] == "x":
+        return form["ctype"]
+    return "u32", "f32" if form["ctype"] == "f32" else "b32"
+
+
+def _allows(form: Form, operands: Collection[str]) -> bool:
+    """Cube maps take no offset e. A depth reference f needs .f32 coordinates, and .3d has none."""
+    if "e" in operands and "cube" in form["geom"]:
+        return False
+    return "f" not in operands or (form["ctype"] == "f32" and form["geom"] != "3d")
+
+
+_LOOK_UP: dict[str, Any] = {
+    "where": "p:pred a:b64 b:b64 c:coordinate*coordinates lod:ctype dpdx:f32*axes dpdy:f32*axes e:s32*axes f:f32",
+    "coordinate": _coordinate_types,
+    "coordinates": lambda form: vector_length(len(COORDINATES[form["geom"]])),
+    "axes": lambda form: vector_length(_axes(form)),
+    "check": _legal,
+    "allows": _allows,
+    "references": "texref samplerref",
+    "loose_floats": True,
+    "padded": "c e",
+    "braced": "d dpdx dpdy e",
+    "operand_needs": {"b": Since(3.1, 30), "p": Since(7.1, 60), "e": Since(4.3, 30), "f": Since(4.3, 30)},
+}
+_TEX = _LOOK_UP | {
+    "geom": " ".join(COORDINATES),
+    "ctype": "s32 f32",
+    "anchored": True,
+    "needs": {
+        **dict.fromkeys(("a1d", "a2d"), Since(2.3)),
+        **{"cube": Since(3.0), "acube": Since(3.0, 20)},
+        **dict.fromkeys(("base", "level", "grad"), Since(3.1, 20)),
+        **dict.fromkeys(("2dms", "a2dms"), Since(3.2, 30)),
+        **dict.fromkeys(("f16", "f16x2"), Since(4.2, 53)),
+        **dict.fromkeys(("grad cube", "grad acube"), Since(4.3)),
+    },
+}
+_TEX_V4 = _TEX | {"dtype": "u32 s32 f16 f32"}
+
+
+@effect("tex{.base}.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c]{, e}{, f}", **_TEX_V4)
+@effect("tex.level.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c], lod{, e}{, f}", **_TEX_V4)
+@effect("tex.grad.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c], dpdx, dpdy{, e}{, f}", **_TEX_V4)
+@effect("tex{.base}.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c]{, e}{, f}", **_TEX)
+@effect("tex.level.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c], lod{, e}{, f}", **_TEX)
+@effect("tex.grad.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c], dpdx, dpdy{, e}{, f}", **_TEX)
+@effect(
+    "tld4.comp.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c]{, e}{, f}",
+    comp="r g b a",
+    geom="2d a2d cube acube",
+    dtype="u32 s32 f32",
+    ctype="f32",
+    since=Since(2.2, 20),
+    needs=dict.fromkeys(("a2d", "cube", "acube"), Since(4.3, 30)),
+    **_LOOK_UP,
+)
 def look_up(
     threads: Threads,
     form: Form,
@@ -108,12 +174,12 @@ def look_up(
     zero = np.zeros(threads.count, np.uint32)
     position = np.stack([named[axis] for axis in "xyz" if axis in named]).view(number)
     request = Request(
-        position,
-        _offsets(form, e, threads.count),
-        named.get("l", zero),
-        named.get("s", zero),
-        None if lod is None else lod.view(number),
-        [_gradient(form, position, step, f is not None) for step in (dpdx, dpdy) if step],
+        position=position,
+        offset=_offsets(form, e, threads.count),
+        layer=named.get("l", zero),
+        sample=named.get("s", zero),
+        level=None if lod is None else lod.view(number),
+        gradients=[_gradient(form, position, step, f is not None) for step in (dpdx, dpdy) if step],
     )
     d = np.zeros((4, threads.count), np.uint32)  # Missing channels read 0, the fourth too.
     for texture, users in each_image(threads, form, a, Texture):
@@ -128,7 +194,7 @@ def look_up(
                 lookup = Lookup(texture, sampler, request.at(chosen), threads.launch.profile.rows)
                 found = lookup.gather("rgba".index(form["comp"])) if form["comp"] else lookup.fetch()
             d[: found.shape[1], chosen] = found.T
-    return _as_destination(d, form["dtype"]), np.ones(threads.count, bool)
+    return _as_destination(d, form.type.name), np.ones(threads.count, bool)
 
 
 def _samplers(
@@ -149,79 +215,6 @@ def _as_destination(d: Array, dtype: str) -> list[Array]:
     halves = array_of(floats.convert(F16, F32, ArrayLanes(d)))
     return list(halves if dtype == "f16" else halves[::2] | halves[1::2].astype(np.uint32) << 16)
 
-
-def _legal(form: Form) -> str | None:
-    multisample = "ms" in form["geom"]
-    if multisample and ("level" in form or "grad" in form):
-        return "a multisample texture has no mipmaps"
-    wanted = "s32" if multisample else "f32" if "cube" in form["geom"] else form["ctype"]
-    return None if form["ctype"] == wanted else f".{form['geom']} takes .{wanted} coordinates"
-
-
-def _coordinate_types(form: Form) -> str | tuple[str, str]:
-    if COORDINATES[form["geom"]][0] == "x":
-        return form["ctype"]
-    return "u32", "f32" if form["ctype"] == "f32" else "b32"
-
-
-_KEYWORDS = {
-    "coordinate": _coordinate_types,
-    "coordinates": lambda form: vector_length(len(COORDINATES[form["geom"]])),
-    "axes": lambda form: vector_length(_axes(form)),
-    "references": "texref samplerref",
-    "loose_floats": True,
-    "padded": "c e",
-    "braced": "d dpdx dpdy e",
-    "operand_needs": {"b": Since(3.1, 30), "p": Since(7.1, 60), "e": Since(4.3, 30), "f": Since(4.3, 30)},
-}
-
-
-def _declare(mnemonic: str, extra: str, geometries: str, ctypes: str, **options: Any) -> None:
-    """Cube maps take no offset e. A depth reference f needs .f32 coordinates, and .3d has none."""
-    head = f"{mnemonic} d:dtype*vec{{|p:pred}}, [a:b64{{, b:b64}}, c:coordinate*coordinates]{extra}"
-    flat = " ".join(name for name in geometries.split() if "cube" not in name)
-    for offset, allowed in ((", e:s32*axes", flat), ("", geometries)):
-        declare = {"check": _legal, **_KEYWORDS, **options}
-        effect(f"{head}{offset}", geom=allowed, ctype=ctypes, **declare)(look_up)
-        effect(f"{head}{offset}, f:f32", geom=allowed.replace("3d", ""), ctype="f32", **declare)(look_up)
-
-
-_TEX_NEEDS = {
-    **dict.fromkeys(("a1d", "a2d"), Since(2.3)),
-    **{"cube": Since(3.0), "acube": Since(3.0, 20)},
-    **dict.fromkeys(("base", "level", "grad"), Since(3.1, 20)),
-    **dict.fromkeys(("2dms", "a2dms"), Since(3.2, 30)),
-    **dict.fromkeys(("f16", "f16x2"), Since(4.2, 53)),
-    **dict.fromkeys(("grad cube", "grad acube"), Since(4.3)),
-}
-for _mipmap, _extra in (
-    ("{.base}", ""),
-    (".level", ", lod:ctype"),
-    (".grad", ", dpdx:f32*axes, dpdy:f32*axes"),
-):
-    for _vec, _dtypes in (("v4", "u32 s32 f16 f32"), ("v2", "f16x2")):
-        _mnemonic = f"tex{_mipmap}.geom.vec.dtype.ctype"
-        _declare(
-            _mnemonic,
-            _extra,
-            " ".join(COORDINATES),
-            "s32 f32",
-            vec=_vec,
-            dtype=_dtypes,
-            anchored=True,
-            needs=_TEX_NEEDS,
-        )
-_declare(
-    "tld4.comp.geom.vec.dtype.ctype",
-    "",
-    "2d a2d cube acube",
-    "f32",
-    comp="r g b a",
-    vec="v4",
-    dtype="u32 s32 f32",
-    since=Since(2.2, 20),
-    needs=dict.fromkeys(("a2d", "cube", "acube"), Since(4.3, 30)),
-)
 
 # The manual gives the format's numbers for OpenCL alone.
 _CHANNEL_ORDERS = {1: 0x10B0, 2: 0x10B2, 4: 0x10B5}

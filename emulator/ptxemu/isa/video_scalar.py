@@ -8,10 +8,11 @@ from collections.abc import Callable
 
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, pure
+from ptxemu.numeric.integers import limits
 from ptxemu.numeric.lanes import Lanes, select
 from ptxemu.syntax.types import Type
 
-WORD_TYPES = dict.fromkeys(("dtype", "atype", "btype"), "u32 s32")
+WORDS = "u32 s32"
 
 ARITHMETIC: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
     "vadd": lambda a, b: a + b,
@@ -30,11 +31,11 @@ COMPARISONS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
     "ge": lambda a, b: ~a.less(b, signed=True),
 }
 
-_COMMON = {**WORD_TYPES, "sel": "b[0-3]|h[01]", "since": Since(2.0, 20)}
-
-
-def limits(width: int, signed: bool) -> tuple[int, int]:
-    return (-(1 << width - 1), (1 << width - 1) - 1) if signed else (0, (1 << width) - 1)
+_SECONDARY = "add min max"
+_COMMON = {"atype": WORDS, "sel": "b[0-3]|h[01]", "since": Since(2.0, 20)}
+_ARITHMETIC = _COMMON | {"vop": " ".join(ARITHMETIC), "dtype": WORDS, "btype": WORDS}
+_SHIFT = _COMMON | {"vop": "vshl vshr", "dtype": WORDS, "mode": "clamp wrap"}
+_SET = _COMMON | {"btype": WORDS, "cmp": " ".join(COMPARISONS)}
 
 
 def clamp(value: Lanes, width: int, signed: bool) -> Lanes:
@@ -84,11 +85,9 @@ def _combine(form: Form, t: Lanes, c: Lanes | None) -> Lanes:
     return (placed & mask) | (c & ~mask)
 
 
-def _declare(mnemonic: str, meaning: Callable[..., Lanes], **slots: str) -> None:
-    for rest in (" d, a.sel, b.sel", ".op2 d, a.sel, b.sel, c", " d.sel, a.sel, b.sel, c"):
-        pure(mnemonic + rest, op2="add min max", **_COMMON, **slots)(meaning)
-
-
+@pure("vop.dtype.atype.btype{.sat} d, a.sel, b.sel", **_ARITHMETIC)
+@pure("vop.dtype.atype.btype{.sat}.op2 d, a.sel, b.sel, c", op2=_SECONDARY, **_ARITHMETIC)
+@pure("vop.dtype.atype.btype{.sat} d.sel, a.sel, b.sel, c", **_ARITHMETIC)
 def arithmetic(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     t = ARITHMETIC[form.opcode](*_sources(form, a, b))
     if "sat" in form:
@@ -104,6 +103,9 @@ def arithmetic(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     return _combine(form, t, c)
 
 
+@pure("vop.dtype.atype.u32{.sat}.mode d, a.sel, b.sel", **_SHIFT)
+@pure("vop.dtype.atype.u32{.sat}.mode.op2 d, a.sel, b.sel, c", op2=_SECONDARY, **_SHIFT)
+@pure("vop.dtype.atype.u32{.sat}.mode d.sel, a.sel, b.sel, c", **_SHIFT)
 def shift(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     value, count = _sources(form, a, b)
     count = count.minimum(32) if form["mode"] == "clamp" else count & 31
@@ -113,15 +115,11 @@ def shift(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     return _combine(form, t, c)
 
 
+@pure("vset.atype.btype.cmp d, a.sel, b.sel", **_SET)
+@pure("vset.atype.btype.cmp.op2 d, a.sel, b.sel, c", op2=_SECONDARY, **_SET)
+@pure("vset.atype.btype.cmp d.sel, a.sel, b.sel, c", **_SET)
 def vset(form: Form, a: Lanes, b: Lanes, c: Lanes | None = None) -> Lanes:
     return _combine(form, COMPARISONS[form["cmp"]](*_sources(form, a, b)).to(64), c)
-
-
-for _opcode in ARITHMETIC:
-    _declare(_opcode + ".dtype.atype.btype{.sat}", arithmetic)
-for _opcode in ("vshl", "vshr"):
-    _declare(_opcode + ".dtype.atype.u32{.sat}.mode", shift, mode="clamp wrap")
-_declare("vset.atype.btype.cmp", vset, cmp=" ".join(COMPARISONS))
 
 
 def _negates_product(form: Form) -> bool:
@@ -136,6 +134,8 @@ def _one_adjustment(form: Form) -> str | None:
 
 @pure(
     "vmad.dtype.atype.btype{.po}{.sat}{.scale} d, -a.sel, -b.sel, -c",
+    dtype=WORDS,
+    btype=WORDS,
     scale="shr7 shr15",
     check=_one_adjustment,
     **_COMMON,

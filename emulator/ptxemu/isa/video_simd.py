@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, pure
-from ptxemu.isa.video_scalar import ARITHMETIC, COMPARISONS, WORD_TYPES, clamp
+from ptxemu.isa.video_scalar import ARITHMETIC, COMPARISONS, WORDS, clamp
 from ptxemu.numeric.lanes import Lanes, select
 
 
@@ -15,7 +15,11 @@ def _average(a: Lanes, b: Lanes) -> Lanes:
 
 
 _OPERATIONS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {**ARITHMETIC, "vavrg": _average}
-_SELECTORS = {2: {"mask": "h(0|1|10)", "sel": "h[0-3]{2}"}, 4: {"mask": "b(?=.)3?2?1?0?", "sel": "b[0-7]{4}"}}
+_COMMON = {"atype": WORDS, "btype": WORDS, "no_constants": "c", "since": Since(3.0, 30)}
+_HALVES = _COMMON | {"mask": "h(0|1|10)", "sel": "h[0-3]{2}"}
+_BYTES = _COMMON | {"mask": "b(?=.)3?2?1?0?", "sel": "b[0-7]{4}"}
+_VOP2 = _HALVES | {"vop2": "vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2", "dtype": WORDS}
+_VOP4 = _BYTES | {"vop4": "vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4", "dtype": WORDS}
 
 
 def _parts(selector: str, default: range) -> list[int]:
@@ -23,6 +27,12 @@ def _parts(selector: str, default: range) -> list[int]:
     return [int(digit) for digit in reversed(selector[1:])] or list(default)
 
 
+@pure("vop2.dtype.atype.btype{.sat} d.mask, a.sel, b.sel, c", **_VOP2)
+@pure("vop2.dtype.atype.btype.add d.mask, a.sel, b.sel, c", **_VOP2)
+@pure("vop4.dtype.atype.btype{.sat} d.mask, a.sel, b.sel, c", **_VOP4)
+@pure("vop4.dtype.atype.btype.add d.mask, a.sel, b.sel, c", **_VOP4)
+@pure("vset2.atype.btype.cmp{.add} d.mask, a.sel, b.sel, c", cmp=" ".join(COMPARISONS), **_HALVES)
+@pure("vset4.atype.btype.cmp{.add} d.mask, a.sel, b.sel, c", cmp=" ".join(COMPARISONS), **_BYTES)
 def simd(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     name, ways = form.opcode[:-1], int(form.opcode[-1])
     width = 32 // ways
@@ -42,11 +52,3 @@ def simd(form: Form, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
         field = ((1 << width) - 1) << width * i
         d = d + t if "add" in form else (d & ~field) | ((t << width * i) & field)
     return d
-
-
-for _ways, _selectors in _SELECTORS.items():
-    _operands = " d.mask, a.sel, b.sel, c"
-    _common = {**WORD_TYPES, **_selectors, "no_constants": "c", "since": Since(3.0, 30)}
-    for _name in _OPERATIONS:
-        pure(f"{_name}{_ways}.dtype.atype.btype{{.then}}{_operands}", then="sat add", **_common)(simd)
-    pure(f"vset{_ways}.atype.btype.cmp{{.add}}{_operands}", cmp=" ".join(COMPARISONS), **_common)(simd)

@@ -1,6 +1,7 @@
 """wmma: loading, multiplying and storing fragments. Their layout is the one that ptxas gives for sm_86."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,13 @@ _NEEDS = {
 }
 
 
-def _fragment(form: Form, matrix: str, element: str) -> Fragment:
-    m, n, k = mma.shape_of(form)
+def _matrix(form: Form) -> str:
+    """Which of a, b, c and d is loaded or stored."""
+    return form.words[1]
+
+
+def _fragment(form: Form, matrix: str) -> Fragment:
+    (m, n, k), element = mma.shape_of(form), mma.types_of(form)[matrix]
     if matrix in "cd":
         return fragments.accumulator(mma.width_of(element), m, n)
     width, depth = mma.in_words(element, k)
@@ -31,20 +37,20 @@ def _fragment(form: Form, matrix: str, element: str) -> Fragment:
     return fragments.wmma_factor(width, m if matrix == "a" else n, depth, on_left=(matrix == "a") == (m >= n))
 
 
-def _registers(form: Form, matrix: str, element: str) -> int:
+def _registers(form: Form, matrix: str) -> int:
     """An f16 factor always has eight. Loads repeat those needed, and wmma.mma reads the first."""
-    return 8 if matrix in "ab" and element == "f16" else _fragment(form, matrix, element).registers
+    return 8 if matrix in "ab" and mma.types_of(form)[matrix] == "f16" else _fragment(form, matrix).registers
 
 
 def _accesses(threads: Threads, form: Form, base: Array, stride: Array | None) -> tuple[int, Iterator[Array]]:
     """The width and the addresses of a lane's accesses: whole registers where memory has them in one piece."""
-    fragment = _fragment(form, form["matrix"], form["type"])
-    along_k = form["layout"] == ("col" if form["matrix"] == "b" else "row")
+    fragment = _fragment(form, _matrix(form))
+    along_k = ("col" if _matrix(form) == "b" else "row") in form
     line, place = (fragment.x, fragment.k) if along_k else (fragment.k, fragment.x)
     if stride is None:
         line_bits = np.array(fragment.shape[along_k] * fragment.width)
     else:
-        line_bits = stride.view(np.int32).astype(np.int64) * mma.width_of(form["type"])
+        line_bits = stride.view(np.int32).astype(np.int64) * mma.width_of(mma.types_of(form)[_matrix(form)])
     together = fragment.per_register if line[0, 0] == line[fragment.per_register - 1, 0] else 1
     offsets = (
         (line[i][threads.lane] * line_bits + place[i][threads.lane] * fragment.width) >> 3
@@ -53,12 +59,68 @@ def _accesses(threads: Threads, form: Form, base: Array, stride: Array | None) -
     return fragment.width * together, (base + offset.view(np.uint64) for offset in offsets)
 
 
+_COMMON: dict[str, Any] = {
+    "since": Since(6.0, 70),
+    "needs": _NEEDS,
+    "required_from": {"aligned": Since(6.3)},
+    "anchored": True,
+}
+_TRANSFER = _COMMON | {
+    "ss": "global shared shared::cta",
+    "where": "d:register*count r:register*count stride:u32",
+    "braced": "d r",
+    "register": lambda form: mma.register_type(mma.types_of(form)[_matrix(form)]),
+    "count": lambda form: _registers(form, _matrix(form)),
+}
+_ANY_LAYOUT = _TRANSFER | {"layout": "row col"}
+
+
+@collective(
+    "wmma.load.a.sync{.aligned}.layout.shape{.ss}.type d, [a]{, stride}",
+    shape=_K16,
+    type="f16 bf16 s8 u8",
+    **_ANY_LAYOUT,
+)
+@collective(
+    "wmma.load.b.sync{.aligned}.layout.shape{.ss}.type d, [a]{, stride}",
+    shape=_K16,
+    type="f16 bf16 s8 u8",
+    **_ANY_LAYOUT,
+)
+@collective(
+    "wmma.load.c.sync{.aligned}.layout.shape{.ss}.type d, [a]{, stride}",
+    shape=_K16,
+    type="f16 f32 s32",
+    **_ANY_LAYOUT,
+)
+@collective("wmma.load.a.sync{.aligned}.layout.m16n16k8{.ss}.tf32 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.b.sync{.aligned}.layout.m16n16k8{.ss}.tf32 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.c.sync{.aligned}.layout.m16n16k8{.ss}.f32 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.a.sync{.aligned}.layout.m8n8k4{.ss}.f64 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.b.sync{.aligned}.layout.m8n8k4{.ss}.f64 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.c.sync{.aligned}.layout.m8n8k4{.ss}.f64 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.a.sync{.aligned}.row.m8n8k32{.ss}.type d, [a]{, stride}", type="s4 u4", **_TRANSFER)
+@collective("wmma.load.b.sync{.aligned}.col.m8n8k32{.ss}.type d, [a]{, stride}", type="s4 u4", **_TRANSFER)
+@collective("wmma.load.c.sync{.aligned}.layout.m8n8k32{.ss}.s32 d, [a]{, stride}", **_ANY_LAYOUT)
+@collective("wmma.load.a.sync{.aligned}.row.m8n8k128{.ss}.b1 d, [a]{, stride}", **_TRANSFER)
+@collective("wmma.load.b.sync{.aligned}.col.m8n8k128{.ss}.b1 d, [a]{, stride}", **_TRANSFER)
+@collective("wmma.load.c.sync{.aligned}.layout.m8n8k128{.ss}.s32 d, [a]{, stride}", **_ANY_LAYOUT)
 def load(threads: Threads, form: Form, a: Array, stride: Array | None = None) -> list[Array]:
     width, addresses = _accesses(threads, form, a, stride)
     registers = fragments.pack([threads.load(form.space, address, width)[0] for address in addresses], width)
-    return registers * (_registers(form, form["matrix"], form["type"]) // len(registers))
+    return registers * (_registers(form, _matrix(form)) // len(registers))
 
 
+@collective(
+    "wmma.store.d.sync{.aligned}.layout.shape{.ss}.type [a], r{, stride}",
+    shape=_K16,
+    type="f16 f32 s32",
+    **_ANY_LAYOUT,
+)
+@collective("wmma.store.d.sync{.aligned}.layout.m16n16k8{.ss}.f32 [a], r{, stride}", **_ANY_LAYOUT)
+@collective("wmma.store.d.sync{.aligned}.layout.m8n8k4{.ss}.f64 [a], r{, stride}", **_ANY_LAYOUT)
+@collective("wmma.store.d.sync{.aligned}.layout.m8n8k32{.ss}.s32 [a], r{, stride}", **_ANY_LAYOUT)
+@collective("wmma.store.d.sync{.aligned}.layout.m8n8k128{.ss}.s32 [a], r{, stride}", **_ANY_LAYOUT)
 def store(threads: Threads, form: Form, a: Array, r: list[Array], stride: Array | None = None) -> None:
     width, addresses = _accesses(threads, form, a, stride)
     pieces = [(word >> shift).astype(UNSIGNED[width]) for word in r for shift in range(0, 32, width)]
@@ -66,80 +128,57 @@ def store(threads: Threads, form: Form, a: Array, r: list[Array], stride: Array 
         threads.store(form.space, address, [piece])
 
 
+def _same_factors(form: Form) -> str | None:
+    return None if form["atype"] == form["btype"] else "wmma.mma needs the same type for A and B"
+
+
+_PRODUCT = _COMMON | mma.fragment_operands(_registers) | {"check": _same_factors}
+_ANY_LAYOUTS = _PRODUCT | {"alayout": "row col", "blayout": "row col"}
+
+
+@collective(
+    "wmma.mma.sync{.aligned}.alayout.blayout.shape.dtype.ctype d, a, b, c",
+    shape=_K16,
+    **mma.HALF_OR_SINGLE,
+    **_ANY_LAYOUTS,
+)
+@collective(
+    "wmma.mma.sync{.aligned}.alayout.blayout.shape.s32.atype.btype.s32{.satfinite} d, a, b, c",
+    shape=_K16,
+    **mma.BYTES,
+    **_ANY_LAYOUTS,
+)
+@collective(
+    "wmma.mma.sync{.aligned}.alayout.blayout.shape.f32.bf16.bf16.f32 d, a, b, c", shape=_K16, **_ANY_LAYOUTS
+)
+@collective("wmma.mma.sync{.aligned}.alayout.blayout.m16n16k8.f32.tf32.tf32.f32 d, a, b, c", **_ANY_LAYOUTS)
+@collective(
+    "wmma.mma.sync{.aligned}.alayout.blayout.m8n8k4{.rnd}.f64.f64.f64.f64 d, a, b, c",
+    rnd=mma.ROUNDINGS,
+    **_ANY_LAYOUTS,
+)
+@collective(
+    "wmma.mma.sync{.aligned}.row.col.m8n8k32.s32.atype.btype.s32{.satfinite} d, a, b, c",
+    **mma.NIBBLES,
+    **_PRODUCT,
+)
+@collective(
+    "wmma.mma.op.popc.sync{.aligned}.row.col.m8n8k128.s32.b1.b1.s32 d, a, b, c", op="xor and", **_PRODUCT
+)
 def multiply(threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
     """The layout words are ignored: the loads have done any transposing."""
     left, right, addend = (
-        _fragment(form, name, form[f"{name}type"] or "f16").read(threads, registers)
-        for name, registers in (("a", a), ("b", b), ("c", c))
+        _fragment(form, name).read(threads, registers) for name, registers in (("a", a), ("b", b), ("c", c))
     )
-    dtype, ctype = form["dtype"], form["ctype"]
+    dtype, ctype = mma.types_of(form)["d"], mma.types_of(form)["c"]
     # With mixed accumulators the whole sum is done in f32.
     if (dtype, ctype) == ("f32", "f16"):
         addend = array_of(mma.widen(addend))
     d, (x, y) = addend, mma.dense_operands(left, right)
-    depth = 4 if form["atype"] == "tf32" else len(x)  # ptxas builds tf32 from two of mma's m16n8k4
+    depth = 4 if "tf32" in form else len(x)  # ptxas builds tf32 from two of mma's m16n8k4
     for k in range(0, len(x), depth):
         part = np.s_[k : k + depth]
         d = mma.multiply_add(threads, form, x[part], y[part], d, dtype if dtype == ctype else "f32")
     if (dtype, ctype) == ("f16", "f32"):
         d = mma.narrow(ArrayLanes(d))
-    return _fragment(form, "d", dtype).write(threads, d)
-
-
-def _same_factors(form: Form) -> str | None:
-    return None if form["atype"] == form["btype"] else "wmma.mma needs the same type for A and B"
-
-
-_COMMON = {"since": Since(6.0, 70), "needs": _NEEDS, "anchored": True}
-_MEMORY = {
-    "space": "global shared shared::cta",
-    "braced": "d r",
-    "register": lambda form: mma.register_type(form["type"]),
-    "count": lambda form: _registers(form, form["matrix"], form["type"]),
-    **_COMMON,
-}
-_PRODUCT = {
-    "rnd": mma.ROUNDINGS,
-    "op": "xor and",
-    "check": _same_factors,
-    **mma.fragment_operands(lambda form, name: _registers(form, name, form[f"{name}type"] or "f16")),
-    **_COMMON,
-}
-
-
-def _declare(sync: str, **options: object) -> None:
-    for shapes, factors, accumulators, types in (
-        (_K16, "f16", "f16 f32", ".dtype.ctype"),
-        (_K16, "bf16", "f32", ".dtype.atype.btype.ctype"),
-        (_K16, "u8 s8", "s32", ".dtype.atype.btype.ctype{.satfinite}"),
-        ("m16n16k8", "tf32", "f32", ".dtype.atype.btype.ctype"),
-        ("m8n8k4", "f64", "f64", "{.rnd}.dtype.atype.btype.ctype"),
-        ("m8n8k32", "u4 s4", "s32", ".dtype.atype.btype.ctype{.satfinite}"),
-        ("m8n8k128", "b1", "s32", ".dtype.atype.btype.ctype.op.popc"),
-    ):
-        either = "row col"
-        alayout, blayout = ("row", "col") if factors in ("u4 s4", "b1") else (either, either)
-        transfer = f".matrix{sync}.layout.shape{{.space}}.type"
-        memory = {"shape": shapes, **_MEMORY, **options}
-        for matrix, layout, type in (
-            ("a", alayout, factors),
-            ("b", blayout, factors),
-            ("c", either, accumulators),
-        ):
-            pattern = f"wmma.load{transfer} d:register*count, [a]{{, stride:u32}}"
-            collective(pattern, matrix=matrix, layout=layout, type=type, **memory)(load)
-        pattern = f"wmma.store{transfer} [a], r:register*count{{, stride:u32}}"
-        collective(pattern, matrix="d", layout=either, type=accumulators, **memory)(store)
-        collective(
-            f"wmma.mma{sync}.alayout.blayout.shape{types} {mma.OPERANDS}",
-            alayout=alayout,
-            blayout=blayout,
-            shape=shapes,
-            **mma.element_types(factors, accumulators),
-            **_PRODUCT,
-            **options,
-        )(multiply)
-
-
-_declare(".sync.aligned")
-_declare(".sync", removed=Since(6.3))
+    return _fragment(form, "d").write(threads, d)

@@ -21,7 +21,7 @@ def limits(bits: int, signed: bool) -> tuple[int, int]:
     return (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
 
 
-def clamp(a: Lanes, signed: bool, to_bits: int, to_signed: bool) -> Lanes:
+def clamp(a: Lanes, *, signed: bool, to_bits: int, to_signed: bool) -> Lanes:
     """Limits a value to the range of another integer type. Its width stays."""
     (least, greatest), (low, high) = limits(a.width, signed), limits(to_bits, to_signed)
     if least < low:

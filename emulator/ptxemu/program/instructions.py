@@ -67,8 +67,8 @@ def _unavailable(match: Match, binder: Binder, module: Since) -> str | None:
         return f"it needs sm_{since.sm} or later, and the module's .target is sm_{module.sm}"
     if since.ptx > module.ptx:
         return f"it needs .version {since.ptx} or later, and the module has {module.ptx}"
-    if definition.removed and module.later(definition.removed) == module:
-        return f"it is not supported from .version {definition.removed.ptx} on this target"
+    if match.removed and module.later(match.removed) == module:
+        return f"it is not supported from .version {match.removed.ptx} on this target"
     # Selectors and immediates are known only now.
     return definition.check(binder.form) if definition.check and binder.form.details else None
 
