@@ -109,7 +109,7 @@ class Races(Observer):
         for reads in (self.read[cells], self.other_read[cells]):
             self._refuse(touched, self._unordered(numbers, records, reads) & changes, reads)
         self.write[cells[changes]] = records[changes]
-        self.agreed[cells] = np.where(changes, False, self.agreed[cells] | unordered)
+        self.agreed[cells] = ~changes & (self.agreed[cells] | unordered)
 
         rivals = np.unique_all(cells)
         contested = rivals.counts[rivals.inverse_indices] > 1

@@ -122,14 +122,14 @@ class Texture(Image):
         _check_mipmaps(self._layouts)
         self._texels = np.concatenate([level.reshape(-1, self._layouts[0].channels) for level in levels])
         self._sampler = Sampler(
-            _address_modes(address_mode),
-            _one_of(filter, get_args(Filter), "filter"),
-            bool(normalized_coordinates),
-            bool(normalized_reads),
-            _numbers(border, 4, "border"),
-            _one_of(mipmap_filter, get_args(Filter), "mipmap_filter"),
-            _numbers([level_bias], 1, "level_bias")[0],
-            _numbers((0, len(mipmaps)) if level_range is None else level_range, 2, "level_range"),
+            address_modes=_address_modes(address_mode),
+            filter=_one_of(filter, get_args(Filter), "filter"),
+            normalized_coordinates=bool(normalized_coordinates),
+            normalized_reads=bool(normalized_reads),
+            border=_numbers(border, 4, "border"),
+            mipmap_filter=_one_of(mipmap_filter, get_args(Filter), "mipmap_filter"),
+            level_bias=_numbers([level_bias], 1, "level_bias")[0],
+            level_range=_numbers((0, len(mipmaps)) if level_range is None else level_range, 2, "level_range"),
         )
         if memory == "linear":
             self._sampler = Sampler(normalized_reads=bool(normalized_reads))

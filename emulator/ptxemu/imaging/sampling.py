@@ -38,12 +38,12 @@ class Request:
     def at(self, positions: Array) -> "Request":
         """What the threads at these positions ask for."""
         return Request(
-            self.position[:, positions],
-            self.offset[:, positions],
-            self.layer[positions],
-            self.sample[positions],
-            None if self.level is None else self.level[positions],
-            [step[:, positions] for step in self.gradients],
+            position=self.position[:, positions],
+            offset=self.offset[:, positions],
+            layer=self.layer[positions],
+            sample=self.sample[positions],
+            level=None if self.level is None else self.level[positions],
+            gradients=[step[:, positions] for step in self.gradients],
         )
 
 

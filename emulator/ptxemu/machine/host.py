@@ -4,7 +4,7 @@ import ctypes
 import ctypes.util
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from types import SimpleNamespace
 
@@ -55,12 +55,13 @@ def aligned_zeros(size: int) -> tuple[Array, int]:
     return storage[skip : skip + size], address + skip
 
 
-@contextmanager
-def ieee_floats() -> Iterator[None]:
+def ieee_floats() -> AbstractContextManager[None]:
     """Rounds to nearest and keeps subnormals, even where a -ffast-math library has changed the thread's mode."""
-    if _is_ieee():
-        yield
-        return
+    return nullcontext() if _is_ieee() else _in_default_mode()
+
+
+@contextmanager
+def _in_default_mode() -> Iterator[None]:
     saved = ctypes.create_string_buffer(128)
     _libm().fegetenv(saved)
     _libm().fesetenv(ctypes.c_void_p(-1))  # FE_DFL_ENV

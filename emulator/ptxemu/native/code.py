@@ -21,7 +21,7 @@ class Value(Lanes):
 
     __slots__ = ("code", "is_vector", "name", "width")
 
-    def __init__(self, code: Code, name: str, width: int, is_vector: bool) -> None:
+    def __init__(self, code: Code, name: str, width: int, *, is_vector: bool) -> None:
         self.code, self.name, self.width, self.is_vector = code, name, width, is_vector
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class Value(Lanes):
         return _type(element, self.is_vector)
 
     def constant(self, value: int, width: int | None = None) -> Lanes:
-        return self.code.constant(value, width or self.width, self.is_vector)
+        return self.code.constant(value, width or self.width, is_vector=self.is_vector)
 
     def has_host_fma(self) -> bool:
         return compiler.has_fma()
@@ -76,7 +76,7 @@ class Value(Lanes):
         raise NotImplementedError(name)
 
     def _apply(self, width: int, instruction: str) -> Value:
-        return Value(self.code, self.code.assign(instruction), width, self.is_vector)
+        return Value(self.code, self.code.assign(instruction), width, is_vector=self.is_vector)
 
     def _on_floats(self, name: str, width: int, operands: list[Value]) -> Lanes:
         source, result = self.type_of(_FLOATS[self.width]), self.type_of(_FLOATS[width])
@@ -105,7 +105,7 @@ class Variable:
     def get(self) -> Lanes:
         example = self._example
         name = self._code.assign(f"load {example.type_of(example.width)}, ptr {self._slot}")
-        return Value(self._code, name, example.width, example.is_vector)
+        return Value(self._code, name, example.width, is_vector=example.is_vector)
 
     def set(self, value: Lanes | int) -> None:
         self._code.emit(f"store {self._example.like(value)}, ptr {self._slot}")
@@ -115,7 +115,9 @@ class Code:
     """A function from 64-bit integers to one."""
 
     def __init__(self, parameters: int) -> None:
-        self.parameters: list[Lanes] = [Value(self, f"%p{index}", 64, False) for index in range(parameters)]
+        self.parameters: list[Lanes] = [
+            Value(self, f"%p{index}", 64, is_vector=False) for index in range(parameters)
+        ]
         self._globals: dict[str, None] = {}
         self._entry: list[str] = []
         self._body: list[str] = []
@@ -149,22 +151,25 @@ class Code:
 
     # Values
 
-    def constant(self, value: int, width: int = 64, is_vector: bool = False) -> Lanes:
+    def constant(self, value: int, width: int = 64, *, is_vector: bool = False) -> Lanes:
         bits = value % (1 << width)
-        return Value(self, f"splat (i{width} {bits})" if is_vector else str(bits), width, is_vector)
+        return Value(self, f"splat (i{width} {bits})" if is_vector else str(bits), width, is_vector=is_vector)
 
     def table(self, entries: Sequence[int], width: int) -> Lanes:
         """The address of a constant array."""
         name = f"@{self.fresh()}"
         listed = ", ".join(f"i{width} {entry % (1 << width)}" for entry in entries)
         self._globals[f"{name} = private constant [{len(entries)} x i{width}] [{listed}]"] = None
-        return Value(self, self.assign(f"ptrtoint ptr {name} to i64"), 64, False)
+        return Value(self, self.assign(f"ptrtoint ptr {name} to i64"), 64, is_vector=False)
 
     def vector(self, elements: Sequence[Lanes]) -> Lanes:
-        vector = Value(self, "poison", elements[0].width, True)
+        vector = Value(self, "poison", elements[0].width, is_vector=True)
         for index, element in enumerate(elements):
             vector = Value(
-                self, self.assign(f"insertelement {vector}, {element}, i32 {index}"), vector.width, True
+                self,
+                self.assign(f"insertelement {vector}, {element}, i32 {index}"),
+                vector.width,
+                is_vector=True,
             )
         return vector
 
@@ -175,20 +180,20 @@ class Code:
         if not _value(value).is_vector:
             return [value]
         names = [self.assign(f"extractelement {value}, i32 {index}") for index in range(VECTOR)]
-        return [Value(self, name, value.width, False) for name in names]
+        return [Value(self, name, value.width, is_vector=False) for name in names]
 
     def reduce(self, operation: str, vector: Lanes) -> Lanes:
         """`and`, `or` or `umin`, across the lanes."""
         if not _value(vector).is_vector:
             return vector
         call = self.intrinsic(f"vector.reduce.{operation}", f"i{vector.width}", str(vector))
-        return Value(self, self.assign(call), vector.width, False)
+        return Value(self, self.assign(call), vector.width, is_vector=False)
 
     # Memory
 
-    def load(self, width: int, address: Lanes, is_vector: bool = False) -> Lanes:
+    def load(self, width: int, address: Lanes, *, is_vector: bool = False) -> Lanes:
         name = self.assign(f"load {_type(width, is_vector)}, {self._pointer(address)}, align 1")
-        return Value(self, name, width, is_vector)
+        return Value(self, name, width, is_vector=is_vector)
 
     def store(self, address: Lanes, value: Lanes) -> None:
         self.emit(f"store {value}, {self._pointer(address)}, align 1")
@@ -203,7 +208,9 @@ class Code:
 
     def call(self, function: Lanes, *arguments: Lanes) -> Lanes:
         pointer = self._pointer(function).removeprefix("ptr ")
-        return Value(self, self.assign(f"call i64 {pointer}({', '.join(map(str, arguments))})"), 64, False)
+        return Value(
+            self, self.assign(f"call i64 {pointer}({', '.join(map(str, arguments))})"), 64, is_vector=False
+        )
 
     def give(self, result: Lanes | int) -> None:
         self.emit(f"ret {self.constant(result) if isinstance(result, int) else result}")

@@ -14,7 +14,7 @@ from ptxemu.machine.barriers import is_plain
 from ptxemu.machine.batch import EXITED
 from ptxemu.native import compiler, handlers
 from ptxemu.native.handlers import Input, Output, Shape
-from ptxemu.native.records import WORD, Action, Step
+from ptxemu.native.records import WORD, Action, Step, step_words
 from ptxemu.numeric.arrays import Array
 from ptxemu.profiles import Profile
 from ptxemu.program.kernel import Kernel
@@ -99,7 +99,15 @@ class Tables:
         operands: list[tuple[int, bool, bool, int]] = []
         for op, action, target in steps.values():
             guard = 0 if op.guard is None else 1 + op.guard.inverted
-            records.append((action, target, len(operands), guard, op.communicates))
+            records.append(
+                step_words(
+                    action=action,
+                    target=target,
+                    first_operand=len(operands),
+                    guard=guard,
+                    communicates=op.communicates,
+                )
+            )
             used = [op.guard] if op.guard else []
             operands += map(self._operand, used + _scalars(op) if action == Action.HANDLE else used)
         self.steps = np.zeros((len(kernel.program.ops), len(Step)), np.int64)
@@ -179,7 +187,13 @@ def _input(source: Source) -> Input:
     stored = (
         base.type.width if isinstance(base, Register) else source.width if base is None else extra_width(base)
     )
-    return Input(stored, source.width, base is not None and source.offset != 0, base is None, source.inverted)
+    return Input(
+        stored=stored,
+        width=source.width,
+        offset=base is not None and source.offset != 0,
+        constant=base is None,
+        inverted=source.inverted,
+    )
 
 
 def _output(destination: Destination) -> Output:

@@ -103,15 +103,15 @@ class _Handler:
             with self.code.when(flags != 0):
                 yield at, flags == ALL_FLAGS
 
-    def read(self, source: Any, at: Lanes, is_vector: bool = True) -> Any:
+    def read(self, source: Any, at: Lanes, *, is_vector: bool = True) -> Any:
         if isinstance(source, list):
-            return [self.read(element, at, is_vector) for element in source]
+            return [self.read(element, at, is_vector=is_vector) for element in source]
         how, row = source
         if how.constant:
             value = row.offset.to(how.width)
             return self.code.splat(value) if is_vector else value
         width = max(how.stored, 8)
-        value = self.code.load(width, row.address + at * (width // 8), is_vector).to(how.stored)
+        value = self.code.load(width, row.address + at * (width // 8), is_vector=is_vector).to(how.stored)
         if how.offset:
             value += self.code.splat(row.offset.to(how.stored)) if is_vector else row.offset.to(how.stored)
         return ~value if how.inverted else value.to(how.width)
@@ -160,7 +160,9 @@ class _Handler:
             evenly={0: lambda at, address: self.write(list(map(code.splat, values_at(address))), at)},
         )
         if count == 1:
-            access.evenly[size] = lambda at, address: self.write([code.load(8 * size, address, True)], at)
+            access.evenly[size] = lambda at, address: self.write(
+                [code.load(8 * size, address, is_vector=True)], at
+            )
         if (
             self.sources["a"][0].constant and self.form.space not in _MAY_SPREAD
         ):  # as a kernel's parameters are
@@ -170,8 +172,8 @@ class _Handler:
     def store(self) -> None:
         size, values = min(self.form.type.size, 8), self.sources["b"]
 
-        def one(thread: Lanes, address: Lanes, is_vector: bool = False) -> None:
-            for index, value in enumerate(self.read(values, thread, is_vector)):
+        def one(thread: Lanes, address: Lanes, *, is_vector: bool = False) -> None:
+            for index, value in enumerate(self.read(values, thread, is_vector=is_vector)):
                 self.code.store(address + index * size, value)
 
         evenly: dict[int, _Move] = {size: partial(one, is_vector=True)} if len(values) == 1 else {}
@@ -182,7 +184,9 @@ class _Handler:
 
         def one(thread: Lanes, address: Lanes) -> None:
             operands = {
-                name: self.read(self.sources[name], thread, False) for name in "abc" if name in self.sources
+                name: self.read(self.sources[name], thread, is_vector=False)
+                for name in "abc"
+                if name in self.sources
             }
             old = self.code.load(self.form.type.width, address)
             self.code.store(address, atomic.combine(self.form, old=old, **operands))

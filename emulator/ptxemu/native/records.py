@@ -59,6 +59,12 @@ class Step(_Fields):
     COMMUNICATES = auto()
 
 
+def step_words(
+    *, action: int, target: int, first_operand: int, guard: int, communicates: bool
+) -> tuple[int, ...]:
+    return action, target, first_operand, guard, communicates
+
+
 OPERAND_WORDS = 2
 
 
@@ -79,6 +85,10 @@ class Region(_Fields):
     SPREAD = auto()
     """A row to add to HOST, where each block or thread has memory of its own."""
     WRITABLE = auto()
+
+
+def region_words(*, start: int, size: int, host: int, spread: int, writable: bool) -> tuple[int, ...]:
+    return start, size, host, spread, writable
 
 
 WINDOWED = ("shared", "local", "const", "param")

@@ -11,7 +11,7 @@ from ptxemu.machine.batch import Batch
 from ptxemu.machine.host import address_of, aligned_zeros
 from ptxemu.native import interpreter
 from ptxemu.native.encoding import Encoding, Tables, extra_width
-from ptxemu.native.records import WINDOWED, WORD, Outcome, Region, State
+from ptxemu.native.records import WINDOWED, WORD, Outcome, Region, State, region_words
 from ptxemu.numeric.arrays import UNSIGNED, Array
 from ptxemu.program.ops import Special
 
@@ -41,31 +41,43 @@ class Share:
         local = self._spread(_LOCAL_SPREAD, batch.local, batch.places.number) if launch.stack_size else (0, 0)
         constants, parameters = launch.instance.constants, launch.parameter_bytes
         zeroed = batch.registers.address, batch.registers.buffer.size, *shared, *local
-        windows = (
-            *(card.WINDOWS["shared"], launch.shared_size, shared[0], rows + _SHARED_SPREAD * row_size, True),
-            *(card.WINDOWS["local"], launch.stack_size, local[0], rows + _LOCAL_SPREAD * row_size, True),
-            *(
-                card.WINDOWS["const"],
-                constants.size,
-                constants.size and address_of(constants),
-                self._no_spread,
-                False,
-            ),
-            *(card.WINDOWS["param"], parameters.size, address_of(parameters), self._no_spread, False),
-        )
+        windows: list[int] = []
+        for space, size, host, spread in (
+            ("shared", launch.shared_size, shared[0], _SHARED_SPREAD),
+            ("local", launch.stack_size, local[0], _LOCAL_SPREAD),
+            ("const", constants.size, constants.size and address_of(constants), _NO_SPREAD),
+            ("param", parameters.size, address_of(parameters), _NO_SPREAD),
+        ):
+            windows += region_words(
+                start=card.WINDOWS[space],
+                size=size,
+                host=host,
+                spread=rows + spread * row_size,
+                writable=spread != _NO_SPREAD,
+            )
 
         # The state is followed by the lists that it points to.
         self._regions = _STATE_WORDS + len(zeroed) + len(block_rows)
         self._words = np.empty(self._regions + _MAX_REGIONS * _REGION_WORDS, np.int64)
         self._address = address_of(self._words)
-        state = (
-            *(tables.steps_address, address_of(self._operands), launch.kernel.routine.entry.pc),
-            *(batch.size, batch.stride, launch.threads_per_block),
-            *(address_of(batch.pc), rows + _FLAGS * row_size, rows + _FLAGS * row_size + batch.stride),
-            *(self._address + self._regions * WORD, len(WINDOWED), 0),
-            *(batch.loop_budget, batch.polled, repeats, self._address + _STATE_WORDS * WORD),
-            *(self._address + (_STATE_WORDS + len(zeroed)) * WORD, len(block_rows) // 2),
-        )  # in the order of State
+        state = [0] * _STATE_WORDS
+        state[State.OPS] = tables.steps_address
+        state[State.OPERANDS] = address_of(self._operands)
+        state[State.ENTRY] = launch.kernel.routine.entry.pc
+        state[State.SIZE] = batch.size
+        state[State.STRIDE] = batch.stride
+        state[State.THREADS_PER_BLOCK] = launch.threads_per_block
+        state[State.PC] = address_of(batch.pc)
+        state[State.GROUP] = rows + _FLAGS * row_size
+        state[State.GUARDED] = rows + _FLAGS * row_size + batch.stride
+        state[State.REGIONS] = self._address + self._regions * WORD
+        state[State.REGION_COUNT] = len(WINDOWED)
+        state[State.LOOP_BUDGET] = batch.loop_budget
+        state[State.POLLED] = batch.polled
+        state[State.REPEATS] = repeats
+        state[State.ZEROED] = self._address + _STATE_WORDS * WORD
+        state[State.BLOCK_ROWS] = self._address + (_STATE_WORDS + len(zeroed)) * WORD
+        state[State.BLOCK_ROW_COUNT] = len(block_rows) // 2
         self._words[: self._regions + len(windows)] = *state, *zeroed, *block_rows, *windows
 
     def run(self, abandoned: Callable[[], bool] | None = None) -> None:
@@ -122,12 +134,12 @@ class Share:
         count = self._words.item(State.REGION_COUNT)
         count = count if count < _MAX_REGIONS else len(WINDOWED)
         at = self._regions + count * _REGION_WORDS
-        self._words[at : at + _REGION_WORDS] = (
-            region.start,
-            region.size,
-            region.host,
-            self._no_spread,
-            region.writable,
+        self._words[at : at + _REGION_WORDS] = region_words(
+            start=region.start,
+            size=region.size,
+            host=region.host,
+            spread=self._no_spread,
+            writable=region.writable,
         )
         self._words[State.REGION_COUNT] = count + 1
         return True

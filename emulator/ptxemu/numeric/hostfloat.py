@@ -43,7 +43,9 @@ def narrow(to: Format, wide: Format, a: Lanes, ftz: bool = False) -> Lanes:
     return select(wide.is_nan(a), to.canonical_nan, to.signed(is_negative(a), rounded.to(to.width)))
 
 
-def _through_wider(format: Format, operation: Callable[..., Lanes], ftz: bool, *operands: Lanes) -> Lanes:
+def _through_wider(
+    format: Format, operation: Callable[..., Lanes], *operands: Lanes, ftz: bool = False
+) -> Lanes:
     """With over twice the precision and range, rounding one operation twice is the same as once."""
     wide = F32 if format is F16 else F64
     return narrow(format, wide, operation(*(widen(wide, format, operand) for operand in operands)), ftz)
@@ -56,7 +58,7 @@ def _flush_by(format: Format, result: Lanes, doubled: Lanes) -> Lanes:
 
 def add(format: Format, a: Lanes, b: Lanes, ftz: bool = False) -> Lanes:
     if format in (F16, BF16):
-        return _through_wider(format, Lanes.host_add, ftz, a, b)
+        return _through_wider(format, Lanes.host_add, a, b, ftz=ftz)
     return format.flush(a.host_add(b), ftz)  # A sum that small is exact.
 
 
@@ -64,7 +66,7 @@ def _scale(
     format: Format, operation: Callable[[Lanes, Lanes], Lanes], a: Lanes, b: Lanes, ftz: bool
 ) -> Lanes:
     if format in (F16, BF16):
-        return _through_wider(format, operation, ftz, a, b)
+        return _through_wider(format, operation, a, b, ftz=ftz)
     return _flush_by(format, operation(a, b), operation(a.host_add(a), b)) if ftz else operation(a, b)
 
 
@@ -77,7 +79,7 @@ def divide(format: Format, a: Lanes, b: Lanes, ftz: bool = False) -> Lanes:
 
 
 def sqrt(format: Format, a: Lanes) -> Lanes:
-    return _through_wider(format, Lanes.host_sqrt, False, a) if format in (F16, BF16) else a.host_sqrt()
+    return _through_wider(format, Lanes.host_sqrt, a) if format in (F16, BF16) else a.host_sqrt()
 
 
 def _fma_to_odd(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
@@ -101,7 +103,7 @@ def has_fma(format: Format, a: Lanes) -> bool:
 
 def fma(format: Format, a: Lanes, b: Lanes, c: Lanes, ftz: bool = False) -> Lanes:
     if format in (F16, BF16) or not a.has_host_fma():
-        return _through_wider(format, _fma_to_odd, ftz, a, b, c)
+        return _through_wider(format, _fma_to_odd, a, b, c, ftz=ftz)
     result = a.host_fma(b, c)
     return _flush_by(format, result, a.host_add(a).host_fma(b, c.host_add(c))) if ftz else result
 

@@ -149,7 +149,9 @@ class _Builder:
                 self.declare_formal(variable, names, routine) for variable in function.parameters
             ]
         if function.body is not None:
-            falling_off = tree.Instruction("ret", (), None, function.line, None)
+            falling_off = tree.Instruction(
+                mnemonic="ret", operands=(), guard=None, line=function.line, position=None
+            )
             self.define_scope(
                 tree.Scope([*function.body.statements, falling_off]), names, routine, routine.frame_size
             )

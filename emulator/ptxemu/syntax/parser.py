@@ -161,7 +161,13 @@ class _Parser:
         line = tokens.line
         declarations.skip_attribute(tokens)
         returns = [] if is_kernel else declarations.parameters(tokens)
-        function = Function(tokens.name(), is_kernel, returns, declarations.parameters(tokens), line)
+        function = Function(
+            name=tokens.name(),
+            is_kernel=is_kernel,
+            returns=returns,
+            parameters=declarations.parameters(tokens),
+            line=line,
+        )
         while True:
             if tokens.current in _TUNING:
                 line, directive, values = tokens.line, tokens.take(), [constants.count(tokens)]
@@ -219,7 +225,13 @@ class _Parser:
                 _KNOWN_INSTRUCTIONS[text] = parsed
             return parsed
         if tokens.accept(".callprototype"):
-            targets = Targets(word, ".callprototype", (), line, self.signature(is_kernel=False))
+            targets = Targets(
+                name=word,
+                directive=".callprototype",
+                names=(),
+                line=line,
+                prototype=self.signature(is_kernel=False),
+            )
         elif tokens.current in (".branchtargets", ".calltargets"):
             targets = Targets(word, tokens.take(), self.names(), line)
         else:
