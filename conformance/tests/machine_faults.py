@@ -6,7 +6,7 @@ import numpy as np
 
 from planting import Fault, function, meaning, misread, operands
 from ptxconform.model.results import Verdict
-from ptxemu.imaging import sampling
+from ptxemu.imaging import gradients, sampling
 from ptxemu.isa import atomic, fragments, warp
 from ptxemu.machine import addressing, barriers, collectives, execute, scheduler
 from ptxemu.numeric import floats, tensor
@@ -126,6 +126,19 @@ def _no_half_texel(right, lookup, level, clamped=True):
 def _mirror_wraps(right, lookup, level, indices):
     lookup.modes = [mode.replace("mirror", "wrap") for mode in lookup.modes]
     return right(lookup, level, indices)
+
+
+def _plain_fetch_reads_level_0(right, lookup):
+    is_plain = lookup.request.level is None and not lookup.gradients
+    return lookup.base_level if is_plain else right(lookup)
+
+
+def _euclidean(right, vector, scale):
+    return scale * np.linalg.norm(vector, axis=0)
+
+
+def _linear_memory_is_empty(right, lookup):
+    return right(lookup) * (lookup.layout.memory != "linear")
 
 
 FAULTS = [
@@ -278,6 +291,24 @@ FAULTS = [
         function(sampling.Lookup, "_texel", _mirror_wraps),
     ),
     Fault("tex.level reads level 0", r"tex\.level\.2d\..*", operands(lod=lambda form, **_: None)),
+    # The manual does not say how a level is chosen, so only the card's bits tell these two.
+    Fault(
+        "a plain fetch ignores the level clamp",
+        r"tex\.2d\.v4\.f32\.f32",
+        function(sampling.Lookup, "_level_of_detail", _plain_fetch_reads_level_0),
+        Verdict.ALLOWED,
+    ),
+    Fault(
+        "a gradient's length is Euclidean",
+        r"tex\.grad\.2d\.v4\.f32\.f32",
+        function(gradients, "_length", _euclidean),
+        Verdict.ALLOWED,
+    ),
+    Fault(
+        "linear memory reads as zeros",
+        r"tex\.(base\.|level\.)?1d\..*s32",
+        function(sampling.Lookup, "fetch", _linear_memory_is_empty),
+    ),
     Fault(
         "tld4 gathers in reading order",
         r"tld4\.r\..*",
