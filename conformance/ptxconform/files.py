@@ -30,7 +30,7 @@ def text(data: bytes) -> str:
 def read_text(path: Path, what: str, limit: int) -> str:
     content = text(read(path, what, limit)).rstrip("\0")
     if "\0" in content:
-        cause = "it is compiled code, such as a cubin, or UTF-16; save it as UTF-8 text"
+        cause = "it is compiled code, such as a cubin, or is binary or UTF-16; save it as UTF-8 text"
         raise SuiteError(f"cannot read the {what} in {path}: {cause}")
     return content
 
