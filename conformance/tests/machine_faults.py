@@ -291,7 +291,7 @@ FAULTS = [
         function(sampling.Lookup, "_texel", _mirror_wraps),
     ),
     Fault("tex.level reads level 0", r"tex\.level\.2d\..*", operands(lod=lambda form, **_: None)),
-    # The manual does not say how a level is chosen, so only the card's bits tell these two.
+    # The vectors fix the choice of a level by the card's bits alone, so these two need --strict.
     Fault(
         "a plain fetch ignores the level clamp",
         r"tex\.2d\.v4\.f32\.f32",
