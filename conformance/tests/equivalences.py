@@ -213,7 +213,7 @@ RULES = [
     ),
     rule(
         "No source gives the answer",
-        "These queries are not graded until a recording says what they return.",
+        "No driver loads these queries, so nothing says what they return.",
         (r"(txq|suq)\.@\.b32", one_way("channel_data_type channel_order force_unnormalized_coords", QUERIES)),
     ),
 ]

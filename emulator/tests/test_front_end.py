@@ -237,7 +237,6 @@ SAVINGS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "byte-order mark": lambda text: "\ufeff" + text,
     "byte-order mark in bytes": lambda text: text.encode("utf-8-sig"),
-    "UTF-16": lambda text: text.encode("utf-16"),
     "tabs": lambda text: text.replace(" ", "\t"),
     "non-ASCII comments": lambda text: text.replace("\n", " /* 核\u2028 */ // größe\n"),
     "Latin-1 comments": lambda text: text.replace("\n", " // größe\n").encode("latin-1"),
@@ -263,3 +262,8 @@ def test_files_as_people_save_them_give_the_same_results_and_lines(save):
 def test_compiled_code_is_refused_by_name(start, name):
     with pytest.raises(ptxemu.Refused, match=f"this is a {name}, not PTX"):
         ptxemu.load(start + bytes(100))
+
+
+def test_utf_16_is_refused_by_name():
+    with pytest.raises(ptxemu.Refused, match=r"UTF-16.*save it as UTF-8"):
+        ptxemu.load(".version 7.1\n.target sm_86\n".encode("utf-16"))

@@ -6,6 +6,7 @@ from typing import Literal, TypeVar, get_args
 
 import numpy as np
 
+from ptxemu import card
 from ptxemu.errors import Error
 from ptxemu.numeric.arrays import Array
 
@@ -26,8 +27,8 @@ _AXES = {
 }
 _ALL_AXES = ("layers", "faces", "depth", "height", "width", "samples")
 _OUTSIDE_ARRAYS = {
-    "linear": ("1d", {"width": 1 << 28}),
-    "pitched": ("2d", {"width": 131072, "height": 65000}),
+    "linear": ("1d", {"width": card.MAX_LINEAR_TEXTURE}),
+    "pitched": ("2d", card.MAX_PITCHED_TEXTURE),
 }
 """The one geometry that each kind of device memory can hold, and the longest axes that the driver allows."""
 _SURFACE_GEOMETRIES = ("1d", "2d", "3d", "a1d", "a2d")

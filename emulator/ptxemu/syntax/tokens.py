@@ -34,8 +34,9 @@ def source_text(ptx: str | bytes) -> str:
     start = ptx[:4].encode("latin-1", "replace") if isinstance(ptx, str) else ptx[:4]
     if start in _BINARY_MAGIC:
         raise Refused(f"this is {_BINARY_MAGIC[start]}, not PTX: compile to text, as `nvcc -ptx` does")
-    encoding = "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
-    text = ptx if isinstance(ptx, str) else ptx.decode(encoding, errors="replace")
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Refused("this is UTF-16, which ptxas refuses too: save it as UTF-8")
+    text = ptx if isinstance(ptx, str) else ptx.decode(errors="replace")
     return text.removeprefix("\ufeff").rstrip("\0\r\n")
 
 

@@ -32,7 +32,8 @@ _ATTRIBUTES = {
     **_from(52, 32768, 32768, 2046),  # cube maps
     **_from(55, 32768, 131072, 65536, 16384, 16384, 16384, 32768, 2048, 32768, 32768, 2048),  # surfaces
     **_from(66, 32768, 32768, 2046),  # cube map surfaces
-    **_from(69, 1 << 28, 131072, 65000, MAX_TEXTURE_PITCH, 32768, 32768),  # linear and mipmapped textures
+    **_from(69, card.MAX_LINEAR_TEXTURE, *card.MAX_PITCHED_TEXTURE.values(), MAX_TEXTURE_PITCH),
+    **_from(73, 32768, 32768),  # mipmapped textures
     77: 32768,  # 1d mipmaps
     **_from(78, 1, 1, 1),  # stream priorities; L1 caches global and local memory
     82: 65536,  # registers of a multiprocessor
