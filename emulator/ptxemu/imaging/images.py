@@ -6,6 +6,7 @@ from typing import Literal, TypeVar, get_args
 
 import numpy as np
 
+from ptxemu import card
 from ptxemu.errors import Error
 from ptxemu.numeric.arrays import Array
 
@@ -26,8 +27,8 @@ _AXES = {
 }
 _ALL_AXES = ("layers", "faces", "depth", "height", "width", "samples")
 _OUTSIDE_ARRAYS = {
-    "linear": ("1d", {"width": 1 << 28}),
-    "pitched": ("2d", {"width": 131072, "height": 65000}),
+    "linear": ("1d", {"width": card.MAX_LINEAR_TEXTURE}),
+    "pitched": ("2d", card.MAX_PITCHED_TEXTURE),
 }
 """The one geometry that each kind of device memory can hold, and the longest axes that the driver allows."""
 _SURFACE_GEOMETRIES = ("1d", "2d", "3d", "a1d", "a2d")
@@ -122,14 +123,14 @@ class Texture(Image):
         _check_mipmaps(self._layouts)
         self._texels = np.concatenate([level.reshape(-1, self._layouts[0].channels) for level in levels])
         self._sampler = Sampler(
-            _address_modes(address_mode),
-            _one_of(filter, get_args(Filter), "filter"),
-            bool(normalized_coordinates),
-            bool(normalized_reads),
-            _numbers(border, 4, "border"),
-            _one_of(mipmap_filter, get_args(Filter), "mipmap_filter"),
-            _numbers([level_bias], 1, "level_bias")[0],
-            _numbers((0, len(mipmaps)) if level_range is None else level_range, 2, "level_range"),
+            address_modes=_address_modes(address_mode),
+            filter=_one_of(filter, get_args(Filter), "filter"),
+            normalized_coordinates=bool(normalized_coordinates),
+            normalized_reads=bool(normalized_reads),
+            border=_numbers(border, 4, "border"),
+            mipmap_filter=_one_of(mipmap_filter, get_args(Filter), "mipmap_filter"),
+            level_bias=_numbers([level_bias], 1, "level_bias")[0],
+            level_range=_numbers((0, len(mipmaps)) if level_range is None else level_range, 2, "level_range"),
         )
         if memory == "linear":
             self._sampler = Sampler(normalized_reads=bool(normalized_reads))
