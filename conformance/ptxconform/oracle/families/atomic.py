@@ -1,6 +1,7 @@
 """atom and red. Ordering, scope and cache hints change no value; the state space can."""
 
 from functools import cache
+from math import prod
 
 from ptxconform.model.answers import Answer, any_nan, by_compiler
 from ptxconform.model.probe import Probe
@@ -65,6 +66,11 @@ def _shared_f64_nan(old: int, b: int) -> Answer:
     return by_compiler(SEVERAL_NANS, {"memory": nans[0], "operand": nans[1]}, any_nan=True)
 
 
+def _owners(probe: Probe) -> list[int]:
+    """The row of each thread's cell. The input counts from the start of the block."""
+    return [row - row % prod(probe.block) + owner for row, owner in enumerate(column(probe, "owner"))]
+
+
 def _updates(probe: Probe) -> Columns:
     """Applies the threads one after another. A contended probe gives the same in every order."""
     modifiers = probe.form.replace("::cta", "").split(".")
@@ -74,7 +80,7 @@ def _updates(probe: Probe) -> Columns:
     kind = modifiers[-1].removesuffix("x2")
     cells, returned = probe.inputs["memory"].tolist(), []
     threads = zip(
-        range(len(cells)) if probe.scenario == "alone" else column(probe, "owner"),
+        range(len(cells)) if probe.scenario == "alone" else _owners(probe),
         optional_column(probe, "offset", 0),
         optional_column(probe, "window", int("shared" in modifiers)),
         probe.inputs["b"].tolist(),

@@ -26,6 +26,9 @@ def answer(probe: Probe) -> dict[str, list[Answer]]:
         return {"d": each(probe, _permute)}
     if not probe.scenario:
         return _copy(probe)
+    if probe.scenario == "word at offset":
+        cells = zip(probe.inputs["memory"].tolist(), column(probe, "offset"), strict=True)
+        return {"d": [words[offset // 4] for words, offset in cells]}
     return {"d": [_observe(probe, index) for index in column(probe, "index")]}
 
 

@@ -1,6 +1,7 @@
 """suld, sust and sured. The out-of-range policies follow raw results published for an RTX 3060."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 
 from ptxconform.model.answers import Answer, or_manual, unspecified
 from ptxconform.model.images import Image
@@ -20,16 +21,19 @@ def surface(probe: Probe, generation: Generation) -> Mapping[str, Sequence[Answe
     (output,) = probe.outputs.fields
     if probe.observation is Observation.TRAPS:
         return {output.name: [unspecified(0, "the launch fails")] * (probe.inputs.rows * output.count)}
-    (image,) = probe.images
     threads = [operands for _, operands in trials(probe)]
     if probe.opcode == "suld":
+        (image,) = probe.images
         return {
             "d": [each for operands in threads for each in load(probe.form, image, operands, output.count)]
         }
     # The threads read the texels back in the order in which they are stored.
-    writers = [operands for operands in threads if operands["writes"][0]]
-    formatted = probe.form.startswith("sust.p")
-    return {"texel": (store_formatted if formatted else write)(probe.form, image, writers)}
+    store, size = store_formatted if probe.form.startswith("sust.p") else write, prod(probe.block)
+    texels: list[Answer] = []
+    for block, image in enumerate(probe.images):
+        writers = [operands for operands in threads[block * size :][:size] if operands["writes"][0]]
+        texels += store(probe.form, image, writers)
+    return {"texel": texels}
 
 
 def locate(form: str, image: Image, operands: Operands, size: int) -> int | None:

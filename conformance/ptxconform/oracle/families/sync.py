@@ -1,6 +1,7 @@
 """Barriers, mbarriers and fences: what each thread must see once it has waited."""
 
 from dataclasses import dataclass
+from math import prod
 
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
@@ -36,7 +37,7 @@ def reduce(operation: str, votes: list[int]) -> int:
 
 
 def _meeting(probe: Probe) -> Columns:
-    written, size = probe.inputs["a"].tolist(), probe.block[0]
+    written, size = probe.inputs["a"].tolist(), prod(probe.block)
     seen = [
         written[row - row % size + partner][turn] if role != _EXITS else 0
         for row, (role, partner) in enumerate(rows_of(probe, "role", "partner"))
@@ -48,7 +49,7 @@ def _meeting(probe: Probe) -> Columns:
 def _reductions(probe: Probe) -> list[int]:
     operation, negated = probe.form.partition(".red.")[2].split(".")[0], "!" in probe.instruction
     teams = [
-        (row // probe.block[0], barrier) if role in _TAKING_PART else None
+        (row // prod(probe.block), barrier) if role in _TAKING_PART else None
         for row, (role, barrier) in enumerate(rows_of(probe, "role", "barrier"))
     ]
     votes = list(zip(teams, probe.inputs["c"].tolist(), strict=True))
@@ -62,12 +63,11 @@ def _reductions(probe: Probe) -> list[int]:
 
 def _handover(probe: Probe) -> Columns:
     """Role 1 consumes in the first turn, and role 2 in the second."""
-    written = probe.inputs["a"].tolist()
-    threads = rows_of(probe, "role", "partner")
+    written, size = probe.inputs["a"].tolist(), prod(probe.block)
     return {
         "d": [
-            written[partner][turn] if role == turn + 1 else 0
-            for role, partner in threads
+            written[row - row % size + partner][turn] if role == turn + 1 else 0
+            for row, (role, partner) in enumerate(rows_of(probe, "role", "partner"))
             for turn in range(2)
         ]
     }

@@ -1,6 +1,7 @@
 """Reads the operands of an image probe and the texels of its images."""
 
 from collections.abc import Iterator
+from math import prod
 
 from ptxconform.model.answers import Certainty
 from ptxconform.model.architecture import SM_90, Architecture
@@ -15,7 +16,7 @@ def trials(probe: Probe) -> Iterator[tuple[Image, Operands]]:
     """Each thread's image and the raw bits of its operands. Block i works on image i."""
     columns = {field.name: probe.inputs[field.name].tolist() for field in probe.inputs.layout.fields}
     for row in range(probe.inputs.rows):
-        yield probe.images[row // probe.block[0]], {name: column[row] for name, column in columns.items()}
+        yield probe.images[row // prod(probe.block)], {name: column[row] for name, column in columns.items()}
 
 
 def seen_on_hopper(architecture: Architecture) -> Certainty:

@@ -14,6 +14,7 @@ from ptxconform.probes.tools import progress
 from ptxconform.probes.tools.cells import OFFSET, Cell, add_offset, space_of, windows_of
 from ptxconform.probes.tools.kernel import seeded
 from ptxconform.probes.tools.recipe import WARP, Recipe, cache_policy, noise, operands, word_columns
+from ptxconform.probes.tools.spreading import spread
 
 _OPERATIONS = {"add", "inc", "dec", "min", "max", "and", "or", "xor", "exch", "cas"}
 _FRACTION_BITS = {16: 10, 32: 23, 64: 52}
@@ -26,6 +27,8 @@ def atomic(rows: Sequence[Row]) -> Iterator[Probe]:
     first = rows[0]
     yield from (_Atomic(row).alone() for row in rows)
     yield _Atomic(first).contended()
+    if re.fullmatch(r"(atom|red)(\.shared)?\.add\.s32", first.form):
+        yield spread(_Atomic(first).contended(), "memory", "b", threads=_CONTENDERS)
     if re.fullmatch(r"atom\.(global|shared)\.(cas|exch)\.b32", first.form):
         yield progress.lock(first)
     if re.fullmatch(r"atom\.(global|shared)\.(add|inc)\.u32", first.form):

@@ -1,5 +1,6 @@
 """Probes of arithmetic through the carry flag, which other instructions must set before and read after."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from ptxconform.model.probe import Probe
 from ptxconform.probes import generates
 from ptxconform.probes.tools import carry, integer_trials, scalar
 from ptxconform.probes.tools.elementwise import Signature, describes
+from ptxconform.probes.tools.spreading import spread
 
 
 @describes("extended")
@@ -27,3 +29,5 @@ def generate(rows: Sequence[census.Row]) -> Iterator[Probe]:
         trials = integer_trials.triples(width, width) if multiplies else integer_trials.pairs(width)
         yield scalar.probe(row, describe(row), trials)
         yield scalar.probe(row, describe(row, mixed=True), trials[::8])
+        if re.fullmatch(r"\w+(\.lo)?\.cc\.s32", row.form):  # Each thread has a flag of its own.
+            yield spread(scalar.probe(row, describe(row), trials), "a", "b")

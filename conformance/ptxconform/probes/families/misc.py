@@ -6,6 +6,7 @@ from ptxconform.census import Row
 from ptxconform.model.probe import Observation, Probe
 from ptxconform.probes import generates
 from ptxconform.probes.tools.recipe import WARP, Recipe, load_flag, noise, passed_over, word_columns, words
+from ptxconform.probes.tools.spreading import BLOCKS, THREADS, folded
 
 
 @generates("misc")
@@ -13,20 +14,21 @@ def misc(rows: Sequence[Row]) -> Iterator[Probe]:
     for row in rows:
         if row.opcode == "trap":
             yield passed_over(row, Observation.VALUES)
-            yield _one_thread_traps(row)
+            yield _one_thread_traps(row, 4 * WARP, 77)
+            yield folded(_one_thread_traps(row, BLOCKS * THREADS, BLOCKS * THREADS - 3), BLOCKS, THREADS)
         elif row.opcode == "brkpt":  # what it does depends on whether a debugger is attached
             yield passed_over(row)
         else:
             yield _harmless(row)
 
 
-def _one_thread_traps(row: Row) -> Probe:
+def _one_thread_traps(row: Row, threads: int, trapping: int) -> Probe:
     body = [
         load_flag("%p0", "guard"),
         f"@%p0 {row.example}",
         "ld.global.u32 %r0, [in.a];\nst.global.u32 [out.d], %r0;",
     ]
-    inputs = word_columns(a=noise("a", 4 * WARP), guard=(int(thread == 77) for thread in range(4 * WARP)))
+    inputs = word_columns(a=noise("a", threads), guard=(int(thread == trapping) for thread in range(threads)))
     recipe = Recipe(
         body, inputs, words("d"), "unchanged", "one-thread", 2 * WARP, observation=Observation.TRAPS
     )

@@ -142,7 +142,7 @@ def _of_the_machine(row: Row) -> Recipe:
     if relation:
         body = [relation.replace("STATEMENT", row.example), keep, store_flag("relation_holds", "%p0")]
         outputs += [Field("relation_holds", "pred")]
-    fixed = row.form in ("%current_graph_exec", "%warpid", "%nwarpid", "%smid", "%nsmid")
+    fixed = row.form in ("%current_graph_exec", "%nwarpid", "%nsmid")
     return Recipe(
         body,
         _no_input(128),

@@ -16,14 +16,17 @@ from ptxconform.probes.tools.recipe import (
     word_columns,
     words,
 )
+from ptxconform.probes.tools.spreading import spread
 
 _WORDS = 5
 
 
 @generates("stack")
 def stack(rows: Sequence[Row]) -> Iterator[Probe]:
-    for row in rows:
-        yield _allocate(row) if row.opcode == "alloca" else _restore(row)
+    probes = [_allocate(row) if row.opcode == "alloca" else _restore(row) for row in rows]
+    yield from probes
+    if rows[0].form.endswith("64"):
+        yield spread(probes[0], "a")
 
 
 def _names(row: Row) -> tuple[str, str]:

@@ -26,6 +26,7 @@ from ptxconform.probes.tools.image_kernel import (
 )
 from ptxconform.probes.tools.image_stock import Size, f32, image, ordinary
 from ptxconform.probes.tools.kernel import seeded
+from ptxconform.probes.tools.spreading import BLOCKS, THREADS, spread
 
 Cell = tuple[int, int, int]
 """A place for one access: its column, counted in accesses, its row, and its slice or layer."""
@@ -38,6 +39,7 @@ _CELLS: dict[str, Size] = {
     "a2d": (5, 3, 2),
 }
 _LOADS = 32
+_SPREAD = ("sust.b.2d.b32.zero", "sured.b.add.2d.u32.zero")
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ def surface(rows: Sequence[census.Row]) -> Iterator[Probe]:
         if access.policy == "trap":  # Nothing in range tells it from .clamp or .zero.
             first = next(iter(surfaces.values()))
             yield build(access, "out of range", first, _just_outside(access, access.cells(first)))
+        if row.form in _SPREAD:  # Blocks cannot wait for each other, so each has a surface of its own.
+            whole = image("2d", "u32", channels=1, size=(8, THREADS // 8, 1))
+            yield spread(_write(access, "", whole, None, BLOCKS), "c")
 
 
 def _surfaces(access: _Access) -> dict[str, Image]:
@@ -123,7 +128,7 @@ def _load(access: _Access, label: str, surface: Image, fault: Cell | None) -> Pr
     )
 
 
-def _write(access: _Access, label: str, surface: Image, fault: Cell | None) -> Probe:
+def _write(access: _Access, label: str, surface: Image, fault: Cell | None, blocks: int = 1) -> Probe:
     """Some threads write. Then each reads one texel, so that the output is the whole surface in order."""
     limits = access.cells(surface)
     random = seeded(access.row.opcode, access.geometry, limits, access.policy == "trap")
@@ -155,9 +160,9 @@ def _write(access: _Access, label: str, surface: Image, fault: Cell | None) -> P
         access.row,
         label,
         f"{access.row.form} [%handle, {vector(*coordinates)}], {source};",
-        tabulate([Field("writes", "u32"), *coordinates, stored, *read_at], trials),
+        tabulate([Field("writes", "u32"), *coordinates, stored, *read_at], trials * blocks),
         [texel],
-        [surface],
+        [surface] * blocks,
         before=[".reg .pred %idle;", "setp.eq.u32 %idle, %writes, 0;", "@%idle bra WRITTEN;"],
         after=[
             "WRITTEN:",

@@ -1,5 +1,6 @@
 """shfl, vote, match, redux and activemask: in whole warps, in groups, on two paths, and after lanes exit."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -19,6 +20,7 @@ from ptxconform.probes.tools.recipe import (
     word_columns,
     words,
 )
+from ptxconform.probes.tools.spreading import spread
 
 _WARPS = 16
 _THREADS = _WARPS * WARP
@@ -27,6 +29,7 @@ _SUBSETS = (0x0000_FFFF, 0xAAAA_AAAA, 0x8000_0001, 0x7FFF_FFFF, 0x0F0F_00FF, 0x0
 """Each warp takes one, in turn. Their number is coprime to that of the patterns of operands."""
 _ABSENT = 12
 """The lanes by which the last warp is short, where lanes exit."""
+_SPREAD = re.compile(r"shfl\..*|vote\.sync\.(ballot|any)\..*|match\..*\.b32|redux\.sync\.add\.s32")
 
 
 @generates("warp")
@@ -36,6 +39,11 @@ def warp(rows: Sequence[Row]) -> Iterator[Probe]:
             yield from (_active_mask(row, way) for way in ("predicated", "branched", "exited"))
         else:
             yield from (_collective(row, way) for way in ("whole", "groups", "divergent", "exited"))
+    last = rows[-1]
+    if last.opcode == "activemask":
+        yield spread(_active_mask(last, "branched"))
+    elif _SPREAD.fullmatch(last.form):
+        yield spread(_collective(last, "whole" if last.opcode == "shfl" else "groups"))
 
 
 def _in_subset(thread: int) -> int:

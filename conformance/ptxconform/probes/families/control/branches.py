@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ptxconform.census import Row
 from ptxconform.model.probe import Probe
 from ptxconform.probes.tools.recipe import WARP, Recipe, function, load_flag, noise, word_columns, words
+from ptxconform.probes.tools.spreading import spread
 
 THREADS = 4 * WARP
 
@@ -17,6 +18,13 @@ def choices(row: Row, key: str, limit: int) -> list[int]:
 
 
 def probes(row: Row) -> Iterator[Probe]:
+    *others, last = _along_x(row)
+    yield from (*others, last)
+    if row.example.startswith("@%") and not row.form.endswith(".uni"):
+        yield spread(last)
+
+
+def _along_x(row: Row) -> Iterator[Probe]:
     if row.opcode == "brx.idx":
         yield _switch(row)
         return

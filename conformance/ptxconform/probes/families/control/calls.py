@@ -7,6 +7,7 @@ from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field
 from ptxconform.probes.families.control.branches import THREADS, choices
 from ptxconform.probes.tools.recipe import Recipe, function, load_flag, noise, word_columns, words
+from ptxconform.probes.tools.spreading import spread
 
 
 def shape(row: Row) -> Probe:
@@ -48,6 +49,8 @@ def conventions(row: Row) -> Iterator[Probe]:
     yield _parameters(row)
     yield _recursion(row)
     yield _table(row)
+    if row.form == "call":
+        yield spread(_recursion(row), "a")
 
 
 def _parameters(row: Row) -> Probe:

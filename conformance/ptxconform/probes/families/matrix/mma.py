@@ -42,6 +42,12 @@ def probes(row: census.Row) -> Iterator[Probe]:
         yield _probe(row, "descending indices", trials[:1], selector, _DESCENDING)
 
 
+def in_many_warps(row: census.Row) -> Probe:
+    """A sparse form's row must be that of selector 0."""
+    nibbles = _TF32 if parse(row.form).types["a"] == "tf32" else _ASCENDING
+    return _probe(row, "", operands.exact_trials(warp.WARPS), 0, nibbles)
+
+
 def _probe(
     row: census.Row, label: str, trials: Sequence[str], selector: int = 0, nibbles: Sequence[int] = ()
 ) -> Probe:

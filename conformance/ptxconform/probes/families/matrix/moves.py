@@ -13,7 +13,7 @@ _LINES = 48
 _LINE_BYTES = 16
 
 
-def ldmatrix(row: census.Row) -> Iterator[Probe]:
+def ldmatrix(row: census.Row, warps: int = 3) -> Iterator[Probe]:
     """Each lane names a line of the tile: in order, then scattered, then with repeats."""
     random = seeded("ldmatrix")
     lines = [
@@ -21,6 +21,7 @@ def ldmatrix(row: census.Row) -> Iterator[Probe]:
         random.sample(range(_LINES), WARP),
         [random.randrange(6) for _ in range(WARP)],
     ]
+    lines += [random.sample(range(_LINES), WARP) for _ in range(warps - len(lines))]
     tile = Field("tile", "b16", 8 * _LINES)
     inputs = warp.table(
         {tile: [random.sample(range(1 << 16), tile.count) for _ in lines], Field("line", "u32", WARP): lines}
@@ -40,14 +41,19 @@ def ldmatrix(row: census.Row) -> Iterator[Probe]:
     yield warp.probe(row, "", instruction, [line, d], work, inputs, _halves(d))
 
 
-def movmatrix(row: census.Row) -> Iterator[Probe]:
+def movmatrix(row: census.Row, warps: int = 4) -> Iterator[Probe]:
     random = seeded("movmatrix")
     inputs = warp.table(
-        {Field("a", "b16", 64): [range(64), *(random.sample(range(1 << 16), 64) for _ in range(3))]}
+        {Field("a", "b16", 64): [range(64), *(random.sample(range(1 << 16), 64) for _ in range(warps - 1))]}
     )
     a, d = warp.Registers("a", "b32", 1), warp.Registers("d", "b32", 1)
     instruction = f"{row.form} %d0, %a0;"
     yield warp.probe(row, "", instruction, [a, d], [*a.load(0), instruction, *d.store(0)], inputs, _halves(d))
+
+
+def in_many_warps(row: census.Row) -> Probe:
+    (probe,) = (ldmatrix if row.opcode == "ldmatrix" else movmatrix)(row, warp.WARPS)
+    return probe
 
 
 def _halves(registers: warp.Registers) -> Layout:

@@ -204,6 +204,11 @@ def trials(form: MatrixForm) -> list[str]:
     return [*_FLOAT_TRIALS, *(["low bits"] if form.types["a"] == "tf32" else [])]
 
 
+def exact_trials(count: int) -> list[str]:
+    """Each has other elements."""
+    return [f"exact #{number}" for number in range(count)]
+
+
 def matrix(form: MatrixForm, operand: str, trial: str) -> Matrix:
     # Signed and unsigned elements get the same bits.
     type_ = form.types[operand].replace("u", "s")
@@ -212,7 +217,8 @@ def matrix(form: MatrixForm, operand: str, trial: str) -> Matrix:
 
 @cache
 def _draw(trial: str, operand: str, type_: str, ctype: str, extent: Cell, k: int, sparse: bool) -> Matrix:
-    draw = _INTEGER_TRIALS[trial] if ctype == "s32" else _FLOAT_TRIALS.get(trial, _low_bits)
+    kind = trial.partition(" #")[0]
+    draw = _INTEGER_TRIALS[kind] if ctype == "s32" else _FLOAT_TRIALS.get(kind, _low_bits)
     random = seeded("matrix", trial, operand, type_, extent)
     elements = {}
     for row in range(extent[0]):

@@ -1,13 +1,19 @@
-"""The kernel in which each block is one warp, and works on the matrices in its row."""
+"""The kernel in which each warp works on the matrices in its row. As a rule, a block is one warp."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ptxconform import census
 from ptxconform.model.matrix import WARP, MatrixForm, fragment
 from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field, Layout, Table
 from ptxconform.probes.tools.kernel import find_row, module
+from ptxconform.probes.tools.spreading import folded, with_shared_memory_times
+
+_BLOCKS, _WARPS_A_BLOCK = 4, 3
+WARPS = _BLOCKS * _WARPS_A_BLOCK
+"""The number of rows that `side_by_side` takes."""
 
 
 @dataclass(frozen=True)
@@ -101,3 +107,22 @@ def probe(
         block=(WARP, 1, 1),
         same_on_other_cards=same_on_other_cards,
     )
+
+
+def side_by_side(alone: Probe) -> Probe:
+    """Puts several warps in a block. %thread stays the lane, and each warp has a tile of its own."""
+    additions = {
+        "mov.u32 %thread, %tid.x;": [
+            ".reg .u32 %warp;",
+            "shr.u32 %warp, %thread, 5;",
+            f"and.b32 %thread, %thread, {WARP - 1};",
+            f"mad.lo.u32 %row, %row, {_WARPS_A_BLOCK}, %warp;",
+        ]
+    }
+    if size := re.search(r"tile\[(\d+)\]", alone.ptx):
+        additions["mov.u64 %tile, tile;"] = [f"mad.wide.u32 %tile, %warp, {size[1]}, %tile;"]
+    ptx = alone.ptx
+    for line, following in additions.items():
+        ptx = ptx.replace(line, "\n    ".join([line, *following]))
+    wider = with_shared_memory_times(_WARPS_A_BLOCK, replace(alone, ptx=ptx))
+    return folded(wider, _BLOCKS, _WARPS_A_BLOCK * WARP)

@@ -3,7 +3,7 @@
 A load of A or B is seen through a product, and a load or store of an accumulator through a copy.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ptxconform import census
 from ptxconform.model.matrix import MatrixForm, fragment, in_memory, parse
@@ -18,8 +18,28 @@ _FILLER = 0x4B4B4B4B4B4B4B4B
 
 
 def probes(row: census.Row) -> Iterator[Probe]:
-    form = parse(row.form)
-    strided = bool(form.moved) and not row.example.endswith(("];", "};"))
+    yield _probe(row, _trials(parse(row.form), _is_strided(row)))
+
+
+def in_many_warps(row: census.Row) -> Probe:
+    """The row must have no stride."""
+    return _probe(row, operands.exact_trials(warp.WARPS))
+
+
+def _is_strided(row: census.Row) -> bool:
+    return bool(parse(row.form).moved) and not row.example.endswith(("];", "};"))
+
+
+def _trials(form: MatrixForm, strided: bool) -> list[str]:
+    if not form.multiplies:
+        return ["exact", "extremes" if form.types["c"] == "s32" else "wide exponents"]
+    if form.moved:
+        return ["exact"] * (len(_strides(form)) if strided else 1)
+    return operands.trials(form)
+
+
+def _probe(row: census.Row, trials: Sequence[str]) -> Probe:
+    form, strided = parse(row.form), _is_strided(row)
     strides = _strides(form) if strided else []
     # Of the two probes of a generic form, one points into each space.
     in_shared = ".shared" in row.form or (strided and not form.has("global"))
@@ -29,7 +49,7 @@ def probes(row: census.Row) -> Iterator[Probe]:
     }
     results = registers.get("d", registers["c"])
 
-    inputs = warp.table(_columns(form, sources, strides))
+    inputs = warp.table(_columns(form, sources, strides, trials))
     fields = [_field(form, "d", "d", strides)]
     if form.has("load"):
         fields.append(operands.field("fragment", form.types[form.moved], len(fragment(form, form.moved))))
@@ -62,7 +82,7 @@ def probes(row: census.Row) -> Iterator[Probe]:
     portable = form.moved == "d" or (not form.moved and form.types["d"] == "s32")
     work = [*setup, *steps.values(), *finish]
     label = "stride" if strided else ""
-    yield warp.probe(row, label, steps[form.moved], registers.values(), work, inputs, outputs, portable)
+    return warp.probe(row, label, steps[form.moved], registers.values(), work, inputs, outputs, portable)
 
 
 def _strides(form: MatrixForm) -> list[int]:
@@ -78,12 +98,9 @@ def _field(form: MatrixForm, name: str, operand: str, strides: list[int]) -> Fie
     return operands.field(name, form.types[operand], count * stride)
 
 
-def _columns(form: MatrixForm, sources: str, strides: list[int]) -> dict[Field, list[list[int]]]:
-    trials = operands.trials(form)
-    if not form.multiplies:
-        trials = ["exact", "extremes" if form.types["c"] == "s32" else "wide exponents"]
-    elif form.moved:
-        trials = ["exact"] * max(len(strides), 1)
+def _columns(
+    form: MatrixForm, sources: str, strides: list[int], trials: Sequence[str]
+) -> dict[Field, list[list[int]]]:
     columns = {}
     for name in sources:
         field = _field(form, name, name, strides)

@@ -1,5 +1,6 @@
 """Loads, stores, asynchronous copies and cache hints."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ptxconform.census import Row
@@ -7,6 +8,7 @@ from ptxconform.model.probe import Probe
 from ptxconform.probes import generates
 from ptxconform.probes.families.memory import copies, hints, transfers, variables
 from ptxconform.probes.tools import progress
+from ptxconform.probes.tools.spreading import spread
 
 
 @generates("memory")
@@ -27,3 +29,17 @@ def memory(rows: Sequence[Row]) -> Iterator[Probe]:
         yield from map(copies.groups, rows)
     else:
         yield from map(hints.probe, rows)
+    yield from _spread(first)
+
+
+def _spread(row: Row) -> Iterator[Probe]:
+    """The spaces of which each block or thread has its own."""
+    if re.fullmatch(r"ld(\.shared|\.local)?\.s64", row.form):
+        yield spread(transfers.load(row), "memory")
+    elif re.fullmatch(r"st(\.shared|\.local)?\.s64", row.form):
+        yield spread(transfers.store(row), "memory", "a")
+    elif re.fullmatch(r"cp\.async\.c[ag]\.shared\.global", row.form):
+        yield spread(copies.copy(row), "memory", "source")
+    elif row.opcode.startswith("cp.async."):
+        # A target that defers its copies must keep each thread's groups apart.
+        yield spread(copies.groups(row), "a")

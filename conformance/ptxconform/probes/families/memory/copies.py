@@ -1,7 +1,7 @@
 """cp.async: sizes, zero fill, and the groups that a wait covers."""
 
 from ptxconform.census import Row
-from ptxconform.model.probe import Probe
+from ptxconform.model.probe import Observation, Probe
 from ptxconform.model.table import Field
 from ptxconform.probes.tools.cells import Cell
 from ptxconform.probes.tools.recipe import (
@@ -64,4 +64,5 @@ def groups(row: Row) -> Probe:
         *steps,
     ]
     inputs = {Field("a", "b32", 4): noise("source", 4 * WARP)}
-    return Recipe(body, inputs, [Field("d", "b32", 4)], "unchanged").probe(row)
+    # A copy may complete at once, and then neither a group nor a wait shows.
+    return Recipe(body, inputs, [Field("d", "b32", 4)], "unchanged", observation=Observation.RUNS).probe(row)

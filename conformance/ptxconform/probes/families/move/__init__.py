@@ -47,7 +47,7 @@ def generate(rows: Sequence[census.Row]) -> Iterator[Probe]:
     for row in rows:
         signature = describe(row)
         if signature is None:
-            yield addresses.probe(row)
+            yield from addresses.probes(row)
         elif row.opcode == "prmt":
             yield scalar.probe(row, signature, _permutations())
         else:

@@ -1,17 +1,22 @@
 """Probes of mov, cvta and isspacep on addresses, handles and constants.
 
 An address is never stored, since no two machines agree on it. The kernel stores what the address leads to.
-Each block has one thread, and that thread's `index` picks a word of a variable or one of several spaces.
+As a rule a block has one thread, whose `index` picks a word of a variable or one of several spaces.
 """
 
+import re
 import struct
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from ptxconform import census
 from ptxconform.model.probe import Observation, Probe
 from ptxconform.model.table import Field, Layout, Table
 from ptxconform.probes.tools import scalar
+from ptxconform.probes.tools.cells import OFFSET, Cell, add_offset, space_of
 from ptxconform.probes.tools.kernel import find_row, module, seeded
+from ptxconform.probes.tools.recipe import WARP, Recipe, noise
+from ptxconform.probes.tools.spreading import spread
 
 _VARIABLES = {"global": "gvar", "const": "cvar", "shared": "svar", "local": "lvar", "param": "kparam"}
 _SPACES = {variable: space for space, variable in _VARIABLES.items()}
@@ -30,6 +35,8 @@ class _Kernel:
     preamble: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
     arguments: list[bytes] = field(default_factory=list)
+    many_threads: bool = False
+    """Each thread has a row, and no variable is written."""
 
     def test(self, instruction: str) -> None:
         self.instruction = instruction
@@ -46,7 +53,8 @@ class _Kernel:
             self.preamble.append(f"{declaration} = {{{', '.join(map(hex, words))}}};")
         else:
             self.body.append(f"{declaration};")
-            self.body += [f"st.{space}.u32 [{name}+{4 * at}], {word:#x};" for at, word in enumerate(words)]
+            stores = [f"st.{space}.u32 [{name}+{4 * at}], {word:#x};" for at, word in enumerate(words)]
+            self.body += [] if self.many_threads else stores
         return words
 
     def read(self, load: str, words: list[int]) -> None:
@@ -58,15 +66,44 @@ class _Kernel:
         ]
 
 
-def probe(row: census.Row) -> Probe:
-    kernel, source = _Kernel(), scalar.operands(row.example)[1]
+def probes(row: census.Row) -> Iterator[Probe]:
+    yield _probe(row, _Kernel())
+    if re.fullmatch(r"isspacep\.(local|param.*)", row.form):
+        yield spread(_probe(row, _Kernel(many_threads=True)))
+    elif re.fullmatch(r"cvta\.to\.(shared.*|local|const)\.u64", row.form):
+        yield _inside_a_variable(row)
+
+
+def _inside_a_variable(row: census.Row) -> Probe:
+    """The start of a variable may well be address 0 of its space, so each thread converts another word's."""
+    space, memory = space_of(row.form), Field("memory", "b32", 4)
+    cell, words = Cell((space,), memory.size, WARP, written=False), noise("constants", memory.count)
+    body = [
+        *cell.fill(),
+        *cell.aim("%a0"),
+        add_offset("%a0"),
+        f"cvta.{space}.u64 %d1, %a0;",
+        row.example,
+        f"ld.{space}.u32 %r0, [%d0];",
+        "st.global.u32 [out.d], %r0;",
+    ]
+    inputs = {memory: words * WARP, OFFSET: [4 * word for word in noise("offsets", WARP, 2)]}
+    recipe = Recipe(body, inputs, _OUTPUTS.fields, "word at offset")
+    if space == "const":
+        declaration = f".const .align 16 .u32 cvar[{memory.count}] = {{{', '.join(map(hex, words))}}};"
+        return spread(replace(recipe, preamble=[declaration]).probe(row))
+    return spread(recipe.probe(row), "memory")
+
+
+def _probe(row: census.Row, kernel: _Kernel) -> Probe:
+    source = scalar.operands(row.example)[1]
     {"mov": _move, "cvta": _convert, "isspacep": _window}[row.opcode](kernel, row, source)
     name = row.form if source.startswith("%") else f"{row.form}[{source}]"
     body = [
         ".reg .pred %p;",
         ".reg .u32 %index, %d, %word;",
         ".reg .u64 %address, %other;",
-        *find_row(_INPUTS, _OUTPUTS, per_block=True),
+        *find_row(_INPUTS, _OUTPUTS, per_block=not kernel.many_threads),
         "ld.global.u32 %index, [%in];",
         *kernel.body,
         "st.global.u32 [%out], %d;",
@@ -146,5 +183,7 @@ def _window(kernel: _Kernel, row: census.Row, source: str) -> None:
             f"setp.eq.u32 %p, %index, {index};",
             "selp.b64 %address, %other, %address, %p;",
         ]
+    if kernel.many_threads:  # The predicate starts out wrong. Left alone, it is right for the last space.
+        kernel.body.append("not.pred %p, %p;")
     kernel.test(f"{row.form} %p, %address;")
     kernel.body.append("selp.u32 %d, 1, 0, %p;")

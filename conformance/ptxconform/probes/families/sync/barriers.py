@@ -1,5 +1,6 @@
 """bar and barrier: with and without a count, with reductions, arriving without waiting, and within a warp."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from ptxconform.model.probe import Probe
 from ptxconform.model.table import Field
 from ptxconform.probes.families.sync.meeting import Role, cast, meeting, opening, read, write
 from ptxconform.probes.tools.recipe import WARP, Columns, Recipe, noise, word_columns
+from ptxconform.probes.tools.spreading import THREADS, spread
 
 _FIRST, _SECOND, _BYSTANDER = Role.LATE_FIRST, Role.LATE_SECOND, Role.BYSTANDER
 _LONE_BARRIER = "shr.u32 %r8, %thread, 5;\nadd.u32 %r8, %r8, 8;\nbar.sync %r8, 32;"
@@ -15,14 +17,20 @@ _LONE_BARRIER = "shr.u32 %r8, %thread, 5;\nadd.u32 %r8, %r8, 8;\nbar.sync %r8, 3
 
 There a mere arrival would otherwise pass for a wait.
 """
+_SPREAD = re.compile(r"bar(rier)?\.(sync 0|arrive 0, 64|red\.popc\.u32 %r0, 0, %p1);")
+"""The probes of these have three warps a block, as `spread` has."""
 
 
 def probes(row: Row) -> Iterator[Probe]:
     if row.opcode == "bar.warp.sync":
         yield _within_warp(row)
+        if "%r1" in row.example:
+            yield spread(_within_warp(row, THREADS // WARP), "a")
         return
     if ".arrive" in row.form:
         yield _arrive(row)
+        if _SPREAD.fullmatch(row.example):
+            yield spread(_arrive(row), "a")
         return
     if "%r2" in row.example:  # two teams of different sizes, each at its own barrier
         warps, numbers = [_FIRST, _SECOND, _SECOND, _FIRST, _SECOND, _BYSTANDER], [3, 14, 3, 14, 14, 15]
@@ -31,7 +39,9 @@ def probes(row: Row) -> Iterator[Probe]:
     else:
         warps, numbers = [_FIRST, _SECOND, _FIRST], [7 if "%r1" in row.example else 0] * 3
     roles, barriers = [role for role in warps for _ in range(WARP)], _each_lane(numbers)
-    yield _wait(row, roles, barriers).probe(row)
+    yield _wait(row, roles, barriers, held_back="%r2" in row.example).probe(row)
+    if _SPREAD.fullmatch(row.example):
+        yield spread(_wait(row, roles, barriers, held_back=True).probe(row), "a")
     if row.opcode == "barrier" and ".aligned" not in row.form:
         split = [_FIRST if thread % 3 else _SECOND for thread in range(len(roles))]
         split = [role if role == _BYSTANDER else other for role, other in zip(roles, split, strict=True)]
@@ -51,7 +61,13 @@ def _register_operands(row: Row) -> str:
     return "\n".join(f"ld.global.u32 {name}, [in.{fields[name]}];" for name in fields if name in row.example)
 
 
-def _wait(row: Row, roles: Sequence[Role], barriers: list[int], two_statements: bool = False) -> Recipe:
+def _wait(
+    row: Row,
+    roles: Sequence[Role],
+    barriers: list[int],
+    two_statements: bool = False,
+    held_back: bool = False,
+) -> Recipe:
     reduces = ".red" in row.form
     blocks = 3 if reduces else 2
     counts = [barriers.count(number) for number in barriers]
@@ -74,7 +90,7 @@ def _wait(row: Row, roles: Sequence[Role], barriers: list[int], two_statements: 
             """
             for turn in range(2)
         ]
-    delay = _LONE_BARRIER if "%r2" in row.example and not two_statements else ""
+    delay = _LONE_BARRIER if held_back else ""
     return meeting(roles, inputs, setup, meets, outputs=outputs, two_statements=two_statements, delay=delay)
 
 
@@ -134,7 +150,7 @@ def _arrive(row: Row) -> Probe:
     return Recipe([body], inputs, [Field("d", "b32", 2)], "handover").probe(row)
 
 
-def _within_warp(row: Row) -> Probe:
+def _within_warp(row: Row, warps: int = 1) -> Probe:
     """With a mask in a register, the warp splits into two teams, and four lanes stay away from both."""
     roles = [_FIRST if lane % 3 else _SECOND for lane in range(WARP)]
     masks, setup = [0xFFFF_FFFF] * WARP, ""
@@ -143,5 +159,7 @@ def _within_warp(row: Row) -> Probe:
         masks = [next(team for team in teams if team >> lane & 1) for lane in range(WARP)]
         roles[-4:] = [_BYSTANDER] * 4
         setup = "ld.global.u32 %r1, [in.mask];"
-    inputs = {**cast(roles, masks, 2), **word_columns(mask=masks * 2)}
+    roles, masks = roles * warps, masks * warps
+    teams_in_block = [thread // WARP << WARP | mask for thread, mask in enumerate(masks)]
+    inputs = {**cast(roles, teams_in_block, 2), **word_columns(mask=masks * 2)}
     return meeting(roles, inputs, setup, [row.example] * 2, two_statements=True).probe(row)

@@ -1,5 +1,6 @@
 """mbarrier. The object is opaque, so probes count the arrivals that it takes to end a phase."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from ptxconform.model.probe import Observation, Probe
 from ptxconform.model.table import Field
 from ptxconform.probes.families.sync.meeting import Role, cast, meeting
 from ptxconform.probes.tools.recipe import WARP, Recipe, noise, operands, store_flag, word_columns, words
+from ptxconform.probes.tools.spreading import spread
 
 _INIT = "mbarrier.init.shared.b64 [%a1], %r1;"
 _ARRIVE = "mbarrier.arrive.shared.b64 %d1, [%a1];"
@@ -28,6 +30,24 @@ def probes(row: Row) -> Iterator[Probe]:
         yield _pending(row)
     elif row.opcode == "mbarrier.test_wait" or (row.opcode == "mbarrier.arrive" and "%d0" in row.example):
         yield _across_warps(row)
+    if row.opcode == "mbarrier.arrive_drop" and ".noComplete" not in row.form and "%d0" in row.example:
+        yield _phases(row, late=True)
+    if re.fullmatch(r"[\w.]*mbarrier\.\w+(\.noinc\.shared|\.shared|(?<=count))\.b64", row.form):
+        yield from _spread(row)
+
+
+def _spread(row: Row) -> Iterator[Probe]:
+    if " _," in row.example:
+        return
+    if row.opcode in ("mbarrier.arrive", "mbarrier.test_wait"):
+        probe = _across_warps(row)
+        yield spread(probe, "a", threads=probe.block[0])
+    elif row.opcode == "mbarrier.pending_count":
+        yield spread(_pending(row))
+    elif row.opcode in ("mbarrier.init", "mbarrier.arrive_drop"):
+        yield spread(_phases(row))
+    elif ".noinc" in row.form:
+        yield spread(_after_copy(row), "a")
 
 
 def _place(row: Row, *, one_each: bool = True) -> str:
@@ -49,13 +69,18 @@ def _test(row: Row, phase: int) -> str:
     return parity + _either(row, "mbarrier.test_wait", _TEST)
 
 
-def _phases(row: Row) -> Probe:
-    """Each thread has an object of its own, and arrives until the phase ends, for three phases."""
+def _phases(row: Row, *, late: bool = False) -> Probe:
+    """Each thread has an object of its own, and arrives until the phase ends, for three phases.
+
+    With `late`, a whole phase goes before those, because a token of the very first may well be zero.
+    """
     inputs, outputs = word_columns(count=_COUNTS), [Field("arrivals", "u32", 3)]
     body = [_place(row), "ld.global.u32 %r1, [in.count];"]
     if row.opcode == "mbarrier.inval":  # an earlier object in the same place must leave no trace
         body += ["mbarrier.init.shared.b64 [%a1], 1;", _ARRIVE, row.example]
     body += [_either(row, "mbarrier.init", _INIT)]
+    if late:
+        body += ["EARLIER:", _ARRIVE, _TEST, "@!%p0 bra EARLIER;"]
     if ".noComplete" in row.form:
         inputs |= word_columns(step=(1 + lane // 4 % (count - 1) for lane, count in enumerate(_COUNTS)))
         body += ["ld.global.u32 %r1, [in.step];"]
@@ -82,7 +107,8 @@ def _phases(row: Row) -> Probe:
             """
         ]
     observation = Observation.RUNS if row.opcode == "mbarrier.inval" else Observation.VALUES
-    return Recipe(body, inputs, outputs, "phases", observation=observation).probe(row)
+    recipe = Recipe(body, inputs, outputs, "phases", observation=observation)
+    return (replace(recipe, label="second-phase", edition=2) if late else recipe).probe(row)
 
 
 def _pending(row: Row) -> Probe:
@@ -146,4 +172,6 @@ def _after_copy(row: Row) -> Probe:
         st.global.u32 [out.d], %r0;
     """
     inputs = word_columns(a=noise("a", WARP), count=[3 if ".noinc" in row.form else 2] * WARP)
-    return Recipe([body], inputs, words("d", "done_early"), "after copy").probe(row)
+    # A copy may complete at once, and then an arrival that also raises the count leaves no trace.
+    observation = Observation.VALUES if ".noinc" in row.form else Observation.RUNS
+    return Recipe([body], inputs, words("d", "done_early"), "after copy", observation=observation).probe(row)

@@ -135,7 +135,6 @@ def _probe(
         offsets="offset" in fetch.options,
         slanted=slanted,
     )
-    modelled = fetch.geometry.endswith("ms") or "sampler" in fetch.options
     probe = image_probe(
         fetch.row,
         label,
@@ -144,9 +143,16 @@ def _probe(
         outputs,
         images,
         held_as=held_as,
-        observation=Observation.MODELLED if modelled else Observation.VALUES,
+        observation=_observation(fetch),
     )
     return replace(probe, edition=2) if label.endswith(_SECOND_EDITION) else probe
+
+
+def _observation(fetch: _Fetch) -> Observation:
+    if fetch.geometry.endswith("ms") or "sampler" in fetch.options:
+        return Observation.MODELLED
+    may_give_zeros = (fetch.mipmap_mode, fetch.geometry, fetch.coordinate) == ("grad", "1d", "s32")
+    return Observation.RUNS if may_give_zeros and "p" not in fetch.options else Observation.VALUES
 
 
 def _extra_operands(fetch: _Fetch) -> list[Field]:
