@@ -11,7 +11,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         const="emulator",
         metavar="TARGET",
         help="Collect one test for each PTX form. Write --ptxconform=TARGET for a target other than "
-        "the emulator: cuda[:N], libcuda:PATH, ptx-run:PATH or python:MODULE:CALLABLE.",
+        "the emulator: cuda[:N], libcuda:PATH, ptx-run:PATH, python:MODULE:CALLABLE or exec:COMMAND.",
     )
     group.addoption(
         "--ptx-vectors",

@@ -29,7 +29,7 @@ Target = Annotated[
     Option(
         "--target",
         metavar="TARGET",
-        help="emulator, cuda[:N], libcuda:PATH, ptx-run:PATH or python:MODULE:CALLABLE.",
+        help="emulator, cuda[:N], libcuda:PATH, ptx-run:PATH, python:MODULE:CALLABLE or exec:COMMAND.",
     ),
 ]
 Against = Annotated[

@@ -8,6 +8,7 @@ from ptxconform.model.results import Verdict
 from ptxconform.model.table import Table
 from ptxconform.running.pair import Pair
 from ptxconform.targets.base import HangError, LaunchError, NotTestableError, UnsupportedError
+from ptxconform.targets.guards import strayed, unless_strayed
 
 DIFFERENCES = (Verdict.WRONG, Verdict.CRASHED, Verdict.TIMED_OUT)
 
@@ -34,14 +35,16 @@ def attempt(pair: Pair, program: Program) -> Trial | None:
     launch, expected = program.probe.launch(bytes(len(computed.data))), computed
     try:
         if pair.reference:
-            expected = Table(computed.layout, pair.reference.target.run(launch))
+            expected = Table(computed.layout, unless_strayed(pair.reference.target.run(launch)))
     except LaunchError as error:
         return Trial(Verdict.NOT_TESTABLE, program, computed, computed, message=str(error))
     try:
-        actual = Table(computed.layout, pair.run(launch))
+        output = pair.run(launch)
     except (UnsupportedError, NotTestableError) as error:
         return Trial(Verdict.UNSUPPORTED, program, computed, expected, message=str(error))
     except LaunchError as error:
         verdict = Verdict.TIMED_OUT if isinstance(error, HangError) else Verdict.CRASHED
         return Trial(verdict, program, computed, expected, message=str(error))
-    return Trial(Verdict.EXACT if actual == expected else Verdict.WRONG, program, computed, expected, actual)
+    actual, stray = Table(computed.layout, output), strayed(output)
+    verdict = Verdict.EXACT if actual == expected and not stray else Verdict.WRONG
+    return Trial(verdict, program, computed, expected, actual, stray)

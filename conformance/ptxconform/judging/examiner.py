@@ -13,7 +13,7 @@ from ptxconform.errors import SuiteError
 from ptxconform.evidence.goldens import Golden
 from ptxconform.judging import canaries
 from ptxconform.judging.blame import Blame
-from ptxconform.judging.judge import buffers, judge
+from ptxconform.judging.judge import Run, buffers, judge, only_strayed
 from ptxconform.model import mnemonic
 from ptxconform.model.answers import Answers, Certainty, Leeway
 from ptxconform.model.architecture import Architecture
@@ -69,7 +69,8 @@ class Examiner:
         self._vectors_of = vectors_of
         self._fails: dict[str, bool] = {}
         self._blame = Blame(
-            self._attempt, lambda form: [v for v in vectors_of(form) if not self._lack(v.probe)]
+            lambda vector: self._attempt(vector, self._output_alone),
+            lambda form: [v for v in vectors_of(form) if not self._lack(v.probe)],
         )
 
     def canary(self) -> Finding:
@@ -80,7 +81,7 @@ class Examiner:
         findings = self.findings(golden.vectors)
         findings.sort(key=lambda finding: (finding.failed, finding.verdict.severity), reverse=True)
         worst = findings[0]
-        if worst.verdict is Verdict.WRONG:
+        if worst.verdict is Verdict.WRONG and not only_strayed(worst):
             failing = next(vector for vector in golden.vectors if vector.probe.name == worst.probe)
             findings[0] = replace(worst, ignored=self._ignored(failing))
         unsettled: Counter[str] = Counter()
@@ -146,10 +147,10 @@ class Examiner:
             except LaunchError as error:
                 message = f"{self._reference.name} gave no answer to compare with: {error}"
                 return Finding(probe.name, Verdict.NOT_TESTABLE, message=message)
-        finding = self._attempt(vector)
+        finding = self._attempt(vector, self._run)
         if finding.verdict is Verdict.EXACT:
             return finding
-        if finding.failed:
+        if finding.failed and not only_strayed(finding):
             finding = self._blame.excuse(vector, finding) or finding
         return replace(
             finding,
@@ -160,9 +161,9 @@ class Examiner:
             ptx=self._retargeted(probe.ptx) if finding.failed else "",
         )
 
-    def _attempt(self, vector: Vector) -> Finding:
+    def _attempt(self, vector: Vector, run: Run) -> Finding:
         try:
-            return judge(vector, self._run, self._strict)
+            return judge(vector, run, self._strict)
         except LaunchError as error:
             verdict = _VERDICTS.get(type(error), Verdict.CRASHED)
             if verdict is Verdict.UNSUPPORTED and vector.probe.observation is Observation.UNLOADABLE:
@@ -175,6 +176,10 @@ class Examiner:
         return self._target.run(
             replace(launch, ptx=self._retargeted(launch.ptx)) if self._retarget else launch
         )
+
+    def _output_alone(self, launch: Launch) -> bytes:
+        """A control that breaks a guard still computes rightly, so it excuses nothing and stops no run."""
+        return bytes(self._run(launch))
 
     def _retargeted(self, ptx: str) -> str:
         return retargeted(ptx, self._retarget) if self._retarget else ptx

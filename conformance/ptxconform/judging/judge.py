@@ -15,6 +15,7 @@ from ptxconform.model.results import Example, Finding, Value, Verdict
 from ptxconform.model.table import Field, Layout, Table
 from ptxconform.model.vector import Vector
 from ptxconform.targets.base import FaultError
+from ptxconform.targets.guards import strayed
 
 Run = Callable[[Launch], bytes]
 
@@ -23,11 +24,46 @@ _POISON_FOR = bytes(POISON ^ 0xFF if byte == POISON else POISON for byte in rang
 GUARD_BYTES = 256
 """The output buffer goes on this far past its last row, so that a write beyond it shows."""
 EXAMPLES = 3
+_EDITION_OF_GUARDS = 2
+"""That of the guards which targets put around both buffers."""
 _OPERANDS_SHOWN = 16
 
 
 def judge(vector: Vector, run: Run, strict: bool = False) -> Finding:
     """Launches the probe and grades its output. A LaunchError that the probe does not ask for escapes."""
+    strays = []
+
+    def watched(launch: Launch) -> bytes:
+        output = run(launch)
+        strays.append(strayed(output))
+        return output
+
+    finding = _judge_output(vector, watched, strict)
+    if not (stray := next(filter(None, strays), "")):
+        return finding
+    if finding.failed:
+        return replace(finding, verdict=Verdict.WRONG, message=f"{finding.message}; {stray}")
+    return Finding(
+        finding.probe,
+        Verdict.WRONG,
+        failed=True,
+        message=stray,
+        rows=finding.rows,
+        symptom=stray.partition(",")[0],
+        edition=_EDITION_OF_GUARDS,
+    )
+
+
+def only_strayed(finding: Finding) -> bool:
+    """The output passed, and a broken guard is all that is wrong."""
+    return (
+        finding.verdict is Verdict.WRONG
+        and not finding.differing_rows
+        and finding.edition == _EDITION_OF_GUARDS
+    )
+
+
+def _judge_output(vector: Vector, run: Run, strict: bool) -> Finding:
     probe, expected = vector.probe, vector.answers.expected
     before, wanted = buffers(vector)
     if probe.observation is Observation.TRAPS:

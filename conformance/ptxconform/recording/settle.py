@@ -15,6 +15,7 @@ from ptxconform.model.vector import Vector
 from ptxconform.recording.notes import Note, Remark, Votes, tally
 from ptxconform.report.text import counted
 from ptxconform.targets.base import FaultError, LaunchError, NotTestableError, UnsupportedError
+from ptxconform.targets.guards import strayed
 
 _CHANGED = Terms("the value changed between runs", Certainty.VARIES, anything=True)
 
@@ -62,7 +63,7 @@ def _misconduct(expected: Table, befores: Sequence[bytes], afters: Sequence[byte
     """A probe that does not fill exactly its output is broken, and its golden would fail the card itself."""
     runs = list(zip(befores, afters, strict=True))
     for before, after in runs:
-        if stray := judge.stray_write(expected, before, after):
+        if stray := judge.stray_write(expected, before, after) or strayed(after):
             return stray
     unwritten = 0
     for field in expected.layout.fields:

@@ -21,6 +21,7 @@ from ptxconform.probes.tools.elementwise import Signature
 from ptxconform.probes.tools.kernel import find_row, module
 from ptxconform.sweep.inputs import RUN, TABLE_OFFSET, Every, Inputs, Numbers, Sample, mix
 from ptxconform.targets.base import CrashError
+from ptxconform.targets.guards import unless_strayed
 
 Digests = NDArray[np.uint64]
 
@@ -65,7 +66,10 @@ class Sweep:
         block = next(size for size in range(_LARGEST_BLOCK, 0, -1) if runs % size == 0)
         given = (chunk.start // RUN).to_bytes(TABLE_OFFSET, "little") + self.inputs.table
         before = bytes([POISON]) * (8 * self.sums * runs)
-        after = run(Launch(self.ptx, (runs // block, 1, 1), (block, 1, 1), 0, given, before))
+        launch = Launch(
+            self.ptx, (runs // block, 1, 1), (block, 1, 1), 0, given, before, input_is_scratch=False
+        )
+        after = unless_strayed(run(launch))
         if len(after) != len(before):
             raise CrashError("the target changed the size of the output buffer")
         return np.frombuffer(after, "<u8").reshape(runs, self.sums)

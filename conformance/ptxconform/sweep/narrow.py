@@ -21,6 +21,7 @@ from ptxconform.sweep.inputs import RUN, Numbers
 from ptxconform.sweep.kernel import Digests, Sweep, total
 from ptxconform.sweep.recorded import Recorded
 from ptxconform.targets.base import HangError, LaunchError, UnsupportedError
+from ptxconform.targets.guards import StrayWriteError
 
 _RUNS_A_PROBE = 64
 
@@ -135,8 +136,9 @@ class Comparison:
     def _failed_launch(self, error: LaunchError, reference: Reference | None) -> Outcome:
         """Finds the first run that cannot be launched, and lets an ordinary probe give the verdict."""
         chunk, run = self._chunk, 0
-        if isinstance(error, HangError):
-            return self._outcome(Verdict.TIMED_OUT, f"inputs {_span(chunk)}: {error}", failed=True)
+        if isinstance(error, HangError | StrayWriteError):
+            verdict = Verdict.TIMED_OUT if isinstance(error, HangError) else Verdict.WRONG
+            return self._outcome(verdict, f"inputs {_span(chunk)}: {error}", failed=True)
 
         def dies(last_run: int) -> bool:
             return (

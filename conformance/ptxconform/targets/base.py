@@ -41,5 +41,5 @@ class Target(Protocol):
     def identity(self) -> Identity: ...
 
     def run(self, launch: Launch) -> bytes:
-        """The output buffer after the launch."""
+        """The output buffer after the launch: a `guards.StrayOutput` if it wrote where it must not."""
         ...

@@ -16,7 +16,7 @@ from ptxconform.errors import SuiteError
 from ptxconform.model.architecture import SM_86
 from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
-from ptxconform.targets import host, retarget
+from ptxconform.targets import guards, host, retarget
 from ptxconform.targets.base import (
     CrashError,
     FaultError,
@@ -25,7 +25,7 @@ from ptxconform.targets.base import (
     NotTestableError,
     UnsupportedError,
 )
-from ptxconform.targets.cuda_driver import Device, Driver, DriverError, choose
+from ptxconform.targets.cuda_driver import Device, Driver, DriverError, MissingCallError, choose
 from ptxconform.targets.cuda_images import bound_images
 
 _ALIGNMENT = 256
@@ -72,8 +72,7 @@ class CudaTarget:
             with contextlib.suppress(DriverError):
                 blocking = driver.api.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC.value
                 driver.call("cuDevicePrimaryCtxSetFlags", handle, blocking)
-            # Not cuCtxCreate, whose arguments differ between cuda-bindings 12 and 13.
-            driver.call("cuCtxSetCurrent", driver.call("cuDevicePrimaryCtxRetain", handle))
+            driver.enter_context(handle)
         except DriverError as error:
             raise SuiteError(f"cannot use cuda:{device.ordinal} ({device.name}): {error}") from None
 
@@ -100,7 +99,9 @@ class CudaTarget:
             module = self._load(launch.ptx)
             kernel = self._driver.call("cuModuleGetFunction", module, b"k")
             self._allow_shared(kernel, launch.shared)
-            pointers = self._input.fill(launch.input), self._output.fill(launch.output)
+            input, output = guards.guarded(launch)
+            starts = self._input.fill(input), self._output.fill(output)
+            pointers = [start + guards.GUARD_BYTES for start in starts]
             with contextlib.ExitStack() as images:
                 try:
                     handles = images.enter_context(bound_images(self._driver.api, module, launch.images))
@@ -109,7 +110,9 @@ class CudaTarget:
                 self._launch(
                     kernel, launch, [*map(_word, pointers), *launch.parameters, *map(_word, handles)]
                 )
-            return self._output.read(len(launch.output))
+            return guards.output_of(launch, self._input.read(len(input)), self._output.read(len(output)))
+        except MissingCallError as error:
+            raise NotTestableError(str(error)) from None
         except DriverError as error:
             raise (UnsupportedError if error.code in _REFUSALS else CrashError)(str(error)) from None
 
@@ -134,7 +137,9 @@ class CudaTarget:
         options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
         image = ptx.encode("ascii", "replace") + b"\0"  # the JIT refuses other characters even in comments
         try:
-            return self._driver.call("cuModuleLoadDataEx", image, len(options), options, [log, len(log)])
+            with contextlib.suppress(MissingCallError):
+                return self._driver.call("cuModuleLoadDataEx", image, len(options), options, [log, len(log)])
+            return self._driver.call("cuModuleLoadData", image)
         except DriverError as error:
             raise self._refusal(error, log.partition(b"\0")[0].decode(errors="replace"), ptx) from None
 
@@ -156,11 +161,14 @@ class CudaTarget:
         if not dynamic:
             return
         driver, attribute = self._driver, self._driver.api.CUfunction_attribute
-        total = dynamic + driver.call(
-            "cuFuncGetAttribute", attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel
-        )
+        total = dynamic
+        with driver.optional():
+            total += driver.call("cuFuncGetAttribute", attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel)
         if total > _SHARED_WITHOUT_OPTING_IN:
-            if total > (most := driver.attribute(self._device.ordinal, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")):
+            most = total
+            with driver.optional():
+                most = driver.attribute(self._device.ordinal, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+            if total > most:
                 raise NotTestableError(f"needs {total:,} bytes of shared memory, and the card has {most:,}")
             limit = attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             driver.call("cuFuncSetAttribute", kernel, limit, dynamic)
@@ -205,13 +213,11 @@ class _Buffer:
             self._allocation, self._size = 0, max(len(data), _SMALLEST_BUFFER)
             self._allocation = int(self._driver.call("cuMemAlloc", self._size + _ALIGNMENT))
             self._address = self._allocation + -self._allocation % _ALIGNMENT
-        if data:
-            source = np.frombuffer(data, np.uint8)
-            self._driver.call("cuMemcpyHtoD", self._address, source.ctypes.data, len(data))
+        source = np.frombuffer(data, np.uint8)
+        self._driver.call("cuMemcpyHtoD", self._address, source.ctypes.data, len(data))
         return self._address
 
     def read(self, size: int) -> bytes:
         destination = np.empty(size, np.uint8)
-        if size:
-            self._driver.call("cuMemcpyDtoH", destination.ctypes.data, self._address, size)
+        self._driver.call("cuMemcpyDtoH", destination.ctypes.data, self._address, size)
         return destination.tobytes()

@@ -1,7 +1,8 @@
-"""Loads a CUDA driver through cuda-bindings, and asks it what devices there are."""
+"""Loads a CUDA driver, and asks it what devices there are."""
 
 import ctypes
 import os
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from ptxconform.errors import SuiteError
 from ptxconform.model import architecture
 from ptxconform.model.architecture import SM_86, Architecture
 from ptxconform.targets import physical
+from ptxconform.targets.cuda_exports import Exports
 
 SONAME = "libcuda.so.1"
 _NAME_BYTES = 256
@@ -25,11 +27,16 @@ _ADVICE = {
 
 
 class DriverError(Exception):
-    """A call failed. `code` is the status's name, or NOT_SUPPORTED where the library lacks the function."""
+    """A call failed. `code` is the status's name."""
 
     def __init__(self, function: str, code: str, remark: str = "") -> None:
         super().__init__(f"{function}: {code}{f' ({remark})' if remark else ''}")
         self.code = code
+
+
+class MissingCallError(DriverError):
+    def __init__(self, function: str, remark: str) -> None:
+        super().__init__(function, "CUDA_ERROR_NOT_SUPPORTED", remark)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Device:
     architecture: Architecture
     """What it is treated as: the reported one, unless the user overrides it."""
     memory: int
+    """0 if the driver does not say."""
     exclusive: bool
     """Its compute mode admits one process at a time."""
     driver_version: str
@@ -49,7 +57,9 @@ class Device:
     @property
     def processes(self) -> int:
         """How many can use it at once."""
-        return 1 if self.exclusive else max(1, self.memory // _MEMORY_A_CONTEXT)
+        if self.exclusive:
+            return 1
+        return max(1, self.memory // _MEMORY_A_CONTEXT) if self.memory else os.cpu_count() or 1
 
 
 class Driver:
@@ -60,13 +70,9 @@ class Driver:
         # churn the JIT's cache, under a lock that every process shares.
         os.environ["CUDA_CACHE_DISABLE"] = "1"
         os.environ["CUDA_MODULE_LOADING"] = "EAGER"
-        self._named = library is not None
-        try:
-            from cuda.bindings import driver
-        except ImportError as error:
-            raise SuiteError(f"a GPU needs cuda-bindings: pip install {_BINDINGS}; {error}") from None
-        self.api: Any = driver
+        self._path, self._named = library, library is not None
         self._library = _load(library)
+        self.api: Any = _interface(self._library, library)
         try:
             self.call("cuInit", 0)
         except DriverError as error:
@@ -77,17 +83,18 @@ class Driver:
 
     def call(self, function: str, *arguments: object) -> Any:
         """The function's result, if it has one."""
+        return _call(self.api, function, *arguments)
+
+    def optional(self) -> AbstractContextManager[None]:
+        """Surrounds calls that a look-alike need not answer."""
+        return suppress(DriverError) if self._named else nullcontext()
+
+    def enter_context(self, device: Any) -> None:
         try:
-            status, *results = getattr(self.api, function)(*arguments)
-        except RuntimeError as missing:
-            raise DriverError(function, "CUDA_ERROR_NOT_SUPPORTED", str(missing)) from None
-        except ValueError as unknown:
-            if "CUresult" not in str(unknown):
-                raise
-            raise DriverError(function, "an error that cuda-bindings does not know", str(unknown)) from None
-        if status != self.api.CUresult.CUDA_SUCCESS:
-            raise DriverError(function, status.name)
-        return results[0] if results else None
+            self.call("cuCtxSetCurrent", self.call("cuDevicePrimaryCtxRetain", device))
+        except MissingCallError:
+            # Not through cuda-bindings, whose releases 12 and 13 give this call different arguments.
+            _call(Exports(self._library), "cuCtxCreate", 0, device)
 
     def attribute(self, ordinal: int, name: str) -> int:
         attribute = getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -97,7 +104,10 @@ class Driver:
         """At least one. The driver has applied CUDA_VISIBLE_DEVICES, and numbers what is left from 0."""
         override = override or os.environ.get(architecture.VARIABLE)
         try:
-            devices = [self._device(ordinal, override) for ordinal in range(self.call("cuDeviceGetCount"))]
+            count = 1
+            with self.optional():
+                count = self.call("cuDeviceGetCount")
+            devices = [self._device(ordinal, override) for ordinal in range(count)]
         except DriverError as error:
             raise SuiteError(f"the CUDA driver cannot describe its devices: {error}") from None
         if not devices:
@@ -106,22 +116,33 @@ class Driver:
 
     def _device(self, ordinal: int, override: str | None) -> Device:
         handle = self.call("cuDeviceGet", ordinal)
-        name = _text(self.call("cuDeviceGetName", _NAME_BYTES, handle))
-        major, minor = (self.attribute(ordinal, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
-        reported = Architecture(10 * major + minor, device=name)
+        name, number, memory, version = f"libcuda:{self._path}", SM_86.number, 0, "version unknown"
+        with self.optional():
+            name = _text(self.call("cuDeviceGetName", _NAME_BYTES, handle))
+        with self.optional():
+            major, minor = (
+                self.attribute(ordinal, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR")
+            )
+            number = 10 * major + minor
+        with self.optional():
+            memory = int(self.call("cuDeviceTotalMem", handle))
+        with self.optional():
+            encoded = self.call("cuDriverGetVersion")
+            version = f"CUDA {encoded // 1000}.{encoded % 1000 // 10}"
+        reported = Architecture(number, device=name)
         try:
             exclusive = self.attribute(ordinal, "COMPUTE_MODE") != 0
         except DriverError:  # a look-alike need not have the notion
             exclusive = False
-        version, release = self.call("cuDriverGetVersion"), physical.release(self._library)
+        release = physical.release(self._library)
         return Device(
             ordinal,
             name,
             reported,
             Architecture.parse(override, name).plain if override else reported,
-            int(self.call("cuDeviceTotalMem", handle)),
+            memory,
             exclusive,
-            f"CUDA {version // 1000}.{version % 1000 // 10}" + (f", release {release}" if release else ""),
+            version + (f", release {release}" if release else ""),
             physical.doubts(name, self._library, self._named),
         )
 
@@ -142,6 +163,20 @@ def visibility() -> str:
     return "" if visible is None else f"; CUDA_VISIBLE_DEVICES is {visible!r}"
 
 
+def _call(api: Any, function: str, *arguments: object) -> Any:
+    try:
+        status, *results = getattr(api, function)(*arguments)
+    except RuntimeError as missing:
+        raise MissingCallError(function, str(missing)) from None
+    except ValueError as unknown:
+        if "CUresult" not in str(unknown):
+            raise
+        raise DriverError(function, "an error that cuda-bindings does not know", str(unknown)) from None
+    if status != api.CUresult.CUDA_SUCCESS:
+        raise DriverError(function, status.name)
+    return results[0] if results else None
+
+
 def _no_device() -> SuiteError:
     return SuiteError(f"the CUDA driver finds no device{visibility()}")
 
@@ -160,9 +195,23 @@ def _load(path: str | None) -> ctypes.CDLL:
         raise SuiteError(f"{cause}: {error}") from None
     if named and named._handle != library._handle:
         raise SuiteError(f"cannot use libcuda:{path}: another {SONAME} is already loaded, as by LD_PRELOAD")
-    if not hasattr(library, "cuGetProcAddress_v2"):
-        raise SuiteError(
-            f"{path or SONAME} does not export cuGetProcAddress_v2: cuda-bindings needs a driver for "
-            "CUDA 12 or later"
-        )
     return library
+
+
+def _interface(library: ctypes.CDLL, path: str | None) -> Any:
+    """`cuda.bindings.driver`, or the like of it for a look-alike that cuda-bindings cannot call."""
+    if hasattr(library, "cuGetProcAddress_v2"):
+        try:
+            from cuda.bindings import driver
+        except ImportError as error:
+            raise SuiteError(f"a GPU needs cuda-bindings: pip install {_BINDINGS}; {error}") from None
+        return driver
+    if path is None:
+        raise SuiteError(
+            f"{SONAME} does not export cuGetProcAddress_v2: cuda-bindings needs a driver for CUDA 12 or "
+            "later. For a look-alike, use libcuda:PATH"
+        )
+    exports = Exports(library)
+    if lacking := exports.lacking():
+        raise SuiteError(f"{path} does not export {', '.join(lacking)}, which every probe needs")
+    return exports

@@ -1,7 +1,7 @@
 """Makes a launch's textures and surfaces with the CUDA driver API."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -232,8 +232,12 @@ class _Binder:
 
     def _own(self, destroy: str, handle: Any) -> Any:
         # Its status is ignored: after a fault every call fails, and the fault is the error to report.
-        self._cleanup.callback(getattr(self._driver, destroy), handle)
+        self._cleanup.callback(self._destroy, destroy, handle)
         return handle
+
+    def _destroy(self, function: str, handle: Any) -> None:
+        with suppress(RuntimeError):  # a look-alike may lack it
+            getattr(self._driver, function)(handle)
 
     def _call(self, function: str, *arguments: Any) -> Any:
         try:

@@ -2,15 +2,17 @@
 
 import hashlib
 import re
+import signal
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ptxconform.model.probe import Launch
+from ptxconform.targets import guards
+
 _ALIGNMENT = 256
-_SLACK = 4096
-"""Room after a buffer, so that a short overrun spoils nothing of the next launch."""
 
 _REFUSAL = re.compile(
     r"syntax error|pars(e|er|ing) (error|fail)|(failed|unable) to parse|(cannot|could not) parse"
@@ -25,8 +27,26 @@ def refusal(message: str) -> str:
     return next((line.strip() for line in reversed(message.splitlines()) if _REFUSAL.search(line)), "")
 
 
-def aligned(data: bytes) -> NDArray[np.uint8]:
-    memory = np.zeros(len(data) + _ALIGNMENT + _SLACK, np.uint8)
+def ending(status: int) -> str:
+    """How a process ended, from its exit status or minus the signal that killed it."""
+    names = {-number.value: number.name for number in signal.Signals}
+    return f"killed by {names[status]}" if status in names else f"exit status {status}"
+
+
+class Buffers:
+    """A launch's input and output, aligned and guarded."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._guarded = [_aligned(data) for data in guards.guarded(launch)]
+        self.arrays = [each[guards.GUARD_BYTES : -guards.GUARD_BYTES] for each in self._guarded]
+
+    def output(self) -> bytes:
+        return guards.output_of(self._launch, *(each.tobytes() for each in self._guarded))
+
+
+def _aligned(data: bytes) -> NDArray[np.uint8]:
+    memory = np.empty(len(data) + _ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % _ALIGNMENT
     buffer = memory[start : start + len(data)]
     buffer[:] = np.frombuffer(data, np.uint8)

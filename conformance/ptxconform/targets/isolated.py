@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from ptxconform.errors import SuiteError
 from ptxconform.model.identity import Identity
@@ -68,8 +68,8 @@ class IsolatedTarget:
         deaths = (CrashError, FaultError) if self.spec.kind == "ptx-run" else (CrashError,)
         if self._worker:
             with contextlib.suppress(*deaths):
-                return bytes(self.call("run", launch))
-        return bytes(self.call("run", launch))
+                return cast(bytes, self.call("run", launch))
+        return cast(bytes, self.call("run", launch))
 
     def beside(self, work: Callable[[Callable[[Launch], bytes]], Result], launches: int) -> Result:
         """Does work that launches so many times in the target's process, so that only its result travels."""
@@ -160,10 +160,7 @@ class IsolatedTarget:
         status = self._end_worker()
         if status is None:
             return CrashError(self._with_tail("the process that keeps the target has ended"))
-        names = {-number.value: number.name for number in signal.Signals}
-        message = self._with_tail(
-            f"killed by {names[status]}" if status in names else f"exit status {status}"
-        )
+        message = self._with_tail(host.ending(status))
         deliberate = status == -signal.SIGABRT or status > 0
         if deliberate and (refusal := host.refusal(message)):
             return UnsupportedError(f"{refusal}\n{message}")

@@ -33,10 +33,10 @@ class PtxRun:
             raise NotTestableError("ptx_run cannot bind a texture or a surface")
         if any(len(parameter) > 8 for parameter in launch.parameters):
             raise NotTestableError("ptx_run cannot pass a parameter of more than 8 bytes")
-        buffers = host.aligned(launch.input), host.aligned(launch.output)
+        buffers = host.Buffers(launch)
         # Each element is the argument's value itself, and the block comes before the grid.
-        words = [buffer.ctypes.data for buffer in buffers]
+        words = [array.ctypes.data for array in buffers.arrays]
         words += [int.from_bytes(parameter, "little", signed=True) for parameter in launch.parameters]
         arguments = (ctypes.c_int64 * len(words))(*words)
         self._ptx_run(launch.ptx.encode(), len(words), arguments, *launch.block, *launch.grid, launch.shared)
-        return buffers[1].tobytes()
+        return buffers.output()

@@ -30,12 +30,11 @@ class PythonTarget:
 
     def run(self, launch: Launch) -> bytes:
         handles, keywords = self.bind_images(launch) if launch.images else ([], {})
-        output = host.aligned(launch.output)
+        buffers = host.Buffers(launch)
         try:
             self._function(
                 launch.ptx,
-                host.aligned(launch.input),
-                output,
+                *buffers.arrays,
                 *launch.parameters,
                 *handles,
                 grid=launch.grid,
@@ -45,7 +44,7 @@ class PythonTarget:
             )
         except Exception as error:
             raise self.classify(error) from error
-        return output.tobytes()
+        return buffers.output()
 
     def bind_images(self, launch: Launch) -> tuple[list[Any], dict[str, Any]]:
         """The further arguments and keywords that give the function the launch's images."""

@@ -17,6 +17,7 @@ _SPELLINGS = {
     "cuda": r"(:[0-9]{1,4})?",
     "libcuda": ":.+",
     "ptx-run": ":.+",
+    "exec": "(?s::.+)",
     "python": r":.+:[\w.]+",
 }
 
@@ -33,8 +34,8 @@ class Spec:
         kind, _, argument = text.partition(":")
         if kind not in _SPELLINGS or not re.fullmatch(_SPELLINGS[kind], text.removeprefix(kind)):
             raise SuiteError(
-                f"{text!r} is not a target; there are emulator, cuda[:N], libcuda:PATH, ptx-run:PATH "
-                "and python:MODULE:CALLABLE"
+                f"{text!r} is not a target; there are emulator, cuda[:N], libcuda:PATH, ptx-run:PATH, "
+                "python:MODULE:CALLABLE and exec:COMMAND"
             )
         return cls(kind, argument, Architecture.parse(arch) if arch else None)
 
@@ -57,6 +58,11 @@ class Spec:
             variables["LD_LIBRARY_PATH"] = os.pathsep.join(
                 filter(None, [folder, os.getenv("LD_LIBRARY_PATH")])
             )
+        if self.kind == "exec":
+            # A worker that is killed cannot remove the files of its launch.
+            variables["TMPDIR"] = cleanup.enter_context(
+                tempfile.TemporaryDirectory(prefix="ptxconform-", ignore_cleanup_errors=True)
+            )
         return variables
 
     def open(self) -> Target:
@@ -73,6 +79,10 @@ class Spec:
             from ptxconform.targets.ptx_run import PtxRun
 
             return PtxRun(self.argument)
+        if self.kind == "exec":
+            from ptxconform.targets.program import Program
+
+            return Program(self.argument)
         from ptxconform.targets.cuda import open_cuda
 
         if self.kind == "libcuda":

@@ -31,6 +31,7 @@ _PRELOADED = {
     "emulator": "emulator",
     "python": "python",
     "ptx-run": "ptx_run",
+    "exec": "program",
     "cuda": "cuda",
     "libcuda": "cuda",
 }

@@ -1,0 +1,87 @@
+"""A program as a target. It is started once for each launch, which it is given as a folder of files."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from ptxconform.errors import SuiteError
+from ptxconform.model.identity import Identity
+from ptxconform.model.probe import Launch
+from ptxconform.targets import guards, host
+from ptxconform.targets.base import CrashError, FaultError, NotTestableError, UnsupportedError
+
+PROTOCOL = 1
+_ERRORS = {20: UnsupportedError, 21: FaultError}
+"""By exit status. These are clear of the ones with which languages and shells report their own failures."""
+
+
+class Program:
+    def __init__(self, command: str) -> None:
+        self._name = f"exec:{command}"
+        try:
+            self._words = shlex.split(command)
+        except ValueError as error:
+            raise SuiteError(f"cannot split {self._name} into words: {error}") from None
+        if not self._words:
+            raise SuiteError("exec: needs a command")
+        if not (program := shutil.which(self._words[0])):
+            found = os.sep in self._words[0] and Path(self._words[0]).exists()
+            cause = "is not an executable file" if found else "was not found"
+            raise SuiteError(f"cannot start {self._name}: the program {self._words[0]} {cause}")
+        self._program = program
+
+    def identity(self) -> Identity:
+        """The digest covers the program, and each argument that names a file."""
+        # Unlike Path.is_file, this accepts a word that is too long to be a name.
+        files = [self._program, *filter(os.path.isfile, self._words[1:])]
+        try:
+            return Identity(self._name, host.digest(map(Path, files)))
+        except OSError as error:
+            raise SuiteError(f"cannot read {error.filename}: {error.strerror}") from None
+
+    def run(self, launch: Launch) -> bytes:
+        if launch.images:
+            raise NotTestableError("an exec: target cannot bind textures or surfaces")
+        buffers = dict(zip(("input.bin", "output.bin"), guards.guarded(launch), strict=True))
+        files = {"launch.txt": _description(launch).encode(), "module.ptx": launch.ptx.encode(), **buffers}
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content)
+            self._execute(folder)
+            after = [_read_back(Path(folder, name), len(content)) for name, content in buffers.items()]
+        return guards.output_of(launch, *after)
+
+    def _execute(self, folder: str) -> None:
+        """The program shares the worker's output and process group, so it is watched and ended with it."""
+        try:
+            status = subprocess.call([*self._words, folder], stdin=subprocess.DEVNULL)
+        except OSError as error:
+            raise SuiteError(f"cannot start {self._name}: {error.strerror}") from None
+        if status:
+            raise _ERRORS.get(status, CrashError)(host.ending(status))
+
+
+def _description(launch: Launch) -> str:
+    lines = [
+        ("protocol", PROTOCOL),
+        ("grid", *launch.grid),
+        ("block", *launch.block),
+        ("shared", launch.shared),
+        ("guard", guards.GUARD_BYTES),
+        *(("parameter", parameter.hex()) for parameter in launch.parameters),
+    ]
+    return "".join(" ".join(map(str, line)) + "\n" for line in lines)
+
+
+def _read_back(file: Path, size: int) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(size + 1)
+    except OSError as error:
+        raise CrashError(f"cannot read {file.name} back: {error.strerror}") from None
+    if len(content) != size:
+        raise CrashError(f"the program changed the size of {file.name}, which must keep its guards")
+    return content
