@@ -6,11 +6,14 @@ from collections import defaultdict
 from functools import cache, lru_cache
 from itertools import combinations
 
+import pytest
+
 import ptxas
 import stored
-from ptxconform import census, oracle
+from ptxconform import census, oracle, probes
 from ptxconform.model import answers
 from ptxconform.model.answers import Certainty
+from ptxconform.model.vector import BESIDE_THE_FORMS
 from ptxconform.packs import records
 from ptxconform.packtools.compute import vectors_of
 
@@ -75,11 +78,21 @@ def batches(modules):
 
 
 def modules():
-    return [ptx for texts in survey()[0].values() for _, ptx in texts]
+    """Those of the forms, which share a frame and can be joined."""
+    return [ptx for form in census.forms() for _, ptx in survey()[0][form]]
 
 
-def test_the_pack_holds_the_forms_of_the_census():
-    assert list(stored.pack().headings) == list(census.forms())
+def whole_modules(family):
+    names = [name for name, heading in stored.pack().headings.items() if heading.family == family]
+    return [(name, ptx) for name in names for _, ptx in survey()[0][name]]
+
+
+def names():
+    return [*census.forms(), *(heading.form for heading in probes.members())]
+
+
+def test_the_pack_holds_the_forms_of_the_census_then_the_syntax_checks_and_the_programs():
+    assert list(stored.pack().headings) == names()
 
 
 def test_the_pack_is_within_15_megabytes():
@@ -106,6 +119,25 @@ def test_ptxas_accepts_every_probe(pick):
     said = [ptxas.complaints(head + "".join(kernels)) for head, kernels in batches(pick(modules()))]
     assert said
     assert list(filter(None, said)) == []
+
+
+@stored.sample_or_all(15)
+@pytest.mark.parametrize("family", BESIDE_THE_FORMS)
+def test_ptxas_accepts_every_syntax_check_and_program(family, pick):
+    said = {name: ptxas.complaints(ptx) for name, ptx in pick(whole_modules(family))}
+    assert said
+    assert {name: complaint for name, complaint in said.items() if complaint} == {}
+
+
+def test_no_syntax_check_asks_for_a_newer_version_than_it_needs():
+    """A program keeps the version that its compiler wrote."""
+
+    def lowered(ptx):
+        return re.sub(r"(?<=\n\.version )\S+", lambda version: stored.VERSION_BEFORE[version[0]], ptx)
+
+    newer = {name: ptx for name, ptx in whole_modules("syntax") if not re.search(r"\.version 7\.1\s", ptx)}
+    assert newer
+    assert [name for name, ptx in newer.items() if not ptxas.complaints(lowered(ptx))] == []
 
 
 @stored.sample_or_all(100)
@@ -140,7 +172,7 @@ def test_the_pack_is_what_the_generator_and_the_oracle_give_now(pick, monkeypatc
     def content(vectors):
         return [records.encode(vector, store=bytes) for vector in vectors]
 
-    forms = pick(census.forms())
+    forms = pick(names())
     stale = [form for form in forms if content(vectors_of(form)) != content(stored.pack().vectors(form))]
     assert stale == [], "run `ptxconform compute --out vectors/computed`"
     assert asked

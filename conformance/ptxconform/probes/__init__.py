@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ptxconform import census
 from ptxconform.model.probe import Probe
 from ptxconform.model.vector import BESIDE_THE_FORMS, Heading
+from ptxconform.probes import literals
 from ptxconform.registry import Registry
 
 _FAMILIES = f"{__name__}.families"
@@ -27,4 +28,5 @@ def probes_of(name: str) -> list[Probe]:
         return [build() for heading, build in members().items() if heading.form == name]
     rows = census.forms()[name]
     generate = generates.get(rows[0].family)
-    return list(generate(rows)) if generate else []
+    ordinary = list(generate(rows)) if generate else []
+    return [*ordinary, *literals.probes(name, ordinary)]
