@@ -53,7 +53,8 @@ def test_every_format_keeps_the_count_of_forms(run):
     ] * 2
     page = run("--html", "-")[1]
     assert (
-        "<b>1</b> of 12,295 forms pass" in page and "1 of 2 syntax checks pass, and 1 of 2 programs pass." in page
+        "<b>1</b> of 12,295 forms pass" in page
+        and "1 of 2 syntax checks pass, and 1 of 2 programs pass." in page
     )
     assert "3 of 12,295 forms probed, 1 passing" in run("--no-opcodes", name="coverage")[1]
 

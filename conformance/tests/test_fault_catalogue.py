@@ -5,17 +5,21 @@ from functools import cache
 
 import pytest
 
+import blindness_faults
 import machine_faults
+import program_faults
+import reading_faults
 import scalar_faults
 import stored
+import stray_faults
 from planting import InProcessEmulator, planted
-from ptxconform import census
 from ptxconform.evidence.goldens import Goldens
 from ptxconform.judging.examiner import Examiner
 from ptxconform.model.results import Verdict
 from ptxconform.packs.sources import bundled_sources
 
-FAULTS = scalar_faults.FAULTS + machine_faults.FAULTS
+CATALOGUES = scalar_faults, machine_faults, reading_faults, program_faults, blindness_faults, stray_faults
+FAULTS = [fault for catalogue in CATALOGUES for fault in catalogue.FAULTS]
 
 
 @cache
@@ -32,13 +36,13 @@ def examine(forms, fault):
 def test_the_catalogue_is_large_and_repeats_no_name():
     assert len({fault.name for fault in FAULTS}) == len(FAULTS)
     score = sum(fault.verdict is not Verdict.ALLOWED for fault in FAULTS)
-    assert score >= 55
+    assert score >= 130
 
 
 @stored.sample_or_all(1)
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
 def test_the_fault_is_caught(fault, pick):
-    forms = pick(filter(re.compile(fault.forms).fullmatch, census.forms()))
+    forms = pick(filter(re.compile(fault.forms).fullmatch, goldens().headings))
     assert forms
     with planted(fault):
         spoiled = examine(forms, fault)

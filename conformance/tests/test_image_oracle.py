@@ -352,11 +352,14 @@ def test_stores_are_aligned_and_never_race(step):
         for probe in probes_of(form):
             if probe.observation == "traps":
                 continue
-            (image,) = probe.images
-            size = image.texel_bytes if ".p." in form else probe.inputs.layout.field("c").size
-            writers = [given for _, given in trials(probe) if given["writes"][0]]
-            starts = [surface.locate(form, image, given, size) for given in writers]
-            kept = [start for start in starts if start is not None]
+            size = probe.images[0].texel_bytes if ".p." in form else probe.inputs.layout.field("c").size
+            writing = [(row, *trial) for row, trial in enumerate(trials(probe)) if trial[1]["writes"][0]]
+            writers = [given for _, _, given in writing]
+            threads = math.prod(probe.block)  # each block has an image of its own
+            starts = [
+                (row // threads, surface.locate(form, image, given, size)) for row, image, given in writing
+            ]
+            kept = [start for start in starts if start[1] is not None]
             assert len(set(kept)) == len(kept) > 0, probe.name
             assert ".p." in form or all(given["x"][0] % size == 0 for given in writers)
 

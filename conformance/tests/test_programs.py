@@ -11,12 +11,11 @@ import pytest
 import program_faults
 import ptxas
 import stored
-from planting import InProcessEmulator, planted
+from planting import InProcessEmulator
 from ptxconform import census, oracle, probes
 from ptxconform.errors import SuiteError
 from ptxconform.judging.judge import judge
 from ptxconform.model.ptx_text import mnemonics
-from ptxconform.model.results import Verdict
 from ptxconform.model.vector import Vector
 from ptxconform.oracle.families.program import REFERENCES, numerical
 from ptxconform.probes.families.program.sources import SOURCES
@@ -154,14 +153,6 @@ def test_ptxas_accepts_them(pick):
 def test_the_emulator_agrees_and_finds_no_race_or_uninitialised_read(pick, monkeypatch):
     monkeypatch.setenv("PTXEMU_CHECK", "1")
     assert failures(pick(programs())) == {}
-
-
-@stored.sample_or_all(1)
-@pytest.mark.parametrize("fault", program_faults.FAULTS, ids=lambda fault: fault.name)
-def test_the_fault_is_caught(fault, pick):
-    names = pick(matching(fault.forms))
-    with planted(fault):
-        assert failures(names) == dict.fromkeys(names, Verdict.WRONG)
 
 
 @pytest.mark.slow

@@ -70,3 +70,17 @@ def test_forms_of_newer_targets_name_the_target():
 )
 def test_a_variable_is_reached_only_through_its_own_space(example, reason):
     assert reason in refusal(example)[1]
+
+
+@pytest.mark.parametrize(
+    ("example", "legal"),
+    [
+        ("st.global.v2.f32 [%a0], {5, %r1};", True),
+        ("st.global.v2.f32 [%a0], {5, %f1};", False),
+        ("st.global.v2.u32 [%a0], {0f3F800000, %r1};", True),
+        ("wmma.store.d.sync.aligned.row.m16n16k16.f16 [%a0], {%r0, 5, %r2, %r3};", True),
+        ("wmma.store.d.sync.aligned.row.m16n16k16.f16 [%a0], {5, 5, 5, 5};", False),
+    ],
+)
+def test_a_constant_beside_an_untyped_register_is_raw_bits(example, legal):
+    assert (not ptxas.complaints(ptxas.wrap(example)[0]), not refusal(example)) == (legal, legal)

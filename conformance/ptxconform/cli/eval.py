@@ -62,6 +62,7 @@ def command(
     lines = result_lines(output) if output else []
     if lines == expected:
         lines.append(f"{target}: {finding.verdict}, against the oracle's computed answer")
+        lines += [finding.message] * finding.failed
     else:
         lines.append(f"{target}: {finding.verdict}" + ("" if output else f": {finding.message}"))
         lines += [f"the oracle computes {line}" for line in expected]

@@ -15,6 +15,7 @@ from ptxconform.model.table import Field, Layout
 from ptxconform.probes.tools.kernel import find_row, module
 from ptxconform.recording.sfu_fit import OFFSET_BITS, OFFSETS, POINT, Bounds, Integers, Row, fit
 from ptxconform.targets.base import LaunchError
+from ptxconform.targets.guards import unless_strayed
 
 Words = NDArray[np.uint32]
 Apply = Callable[[Integers], Words]
@@ -120,7 +121,9 @@ def measure(function: Function, row: int, run: Run) -> Row | Misfit:
     def apply(operands: Integers) -> Words:
         data, grid = operands.astype("<u4").tobytes(), (len(operands) // _BLOCK, 1, 1)
         first, second = (
-            run(Launch(_kernel(function.form), grid, (_BLOCK, 1, 1), 0, data, poison * len(data)))
+            unless_strayed(
+                run(Launch(_kernel(function.form), grid, (_BLOCK, 1, 1), 0, data, poison * len(data)))
+            )
             for poison in (b"\xa5", b"\x5a")
         )
         if first != second:

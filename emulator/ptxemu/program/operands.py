@@ -1,6 +1,7 @@
 """Checks an instruction's operands against one signature, and binds them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ptxemu import card
@@ -13,7 +14,7 @@ from ptxemu.program import data, linking
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
 from ptxemu.program.ops import Call, Destination, Register, Routine, Source, Special
 from ptxemu.syntax import tree
-from ptxemu.syntax.types import Type
+from ptxemu.syntax.types import TYPES, Type
 
 _AXES = {letter: axis for letters in ("xyzw", "rgba") for axis, letter in enumerate(letters)}
 
@@ -157,11 +158,24 @@ class Binder:
                 f"operand {parameter.name} must be " + (f"a vector of {count}" if count > 1 else "a scalar")
             )
         if wanted.width < 128:
-            return [(items[0], parameter.first_type or wanted), *((item, wanted) for item in items[1:])]
+            typed = [(items[0], parameter.first_type or wanted), *((item, wanted) for item in items[1:])]
+            return [(item, self._type_among(items, item, type)) for item, type in typed]
         found = self.entity(items[0].name) if isinstance(items[0], tree.Name) else None
         if not isinstance(found, Registers) or found.type != wanted or count > 1:
             raise Mismatch(f"operand {parameter.name} must be a .b128 register")
         return [(half, half.type) for half in found.parts[:2]]
+
+    def _type_among(self, items: Sequence[object], item: object, wanted: Type) -> Type:
+        """Beside an untyped register in a vector, a constant of another kind stands for its bits."""
+        if not isinstance(item, tree.Integer | tree.Float) or data.constant_bits(item, wanted) is not None:
+            return wanted
+        bits = TYPES.get(f"b{wanted.width}")
+        found = (self.names.find(each.name) for each in items if isinstance(each, tree.Name))
+        return (
+            bits
+            if bits and any(isinstance(each, Registers) and each.type is bits for each in found)
+            else wanted
+        )
 
     def _without_details(self, parameter: Parameter, operand: tree.Name) -> tree.Name:
         if parameter.negatable and operand.prefix == "-":
