@@ -9,8 +9,7 @@ import sys
 from collections import Counter
 
 from ptxconform import DEFAULT_TIMEOUT
-from ptxconform.evidence.checking import differences
-from ptxconform.evidence.goldens import Goldens
+from ptxconform.evidence.checking import check, differences
 from ptxconform.evidence.launches import answer_to
 from ptxconform.judging.judge import buffers
 from ptxconform.model.agreement import Agreement
@@ -37,16 +36,18 @@ def has_the_bits(emulator: Target, recorded: Vector, today: Vector | None) -> bo
     return recorded.probe.observation is not Observation.TRAPS and not differences(ours, recorded.answers)
 
 
-def differing_forms(recording: Source, oracle: Source, profile: Architecture) -> list[str]:
+def differing_forms(recording: Source, oracle: Source, profile: Architecture) -> dict[str, bool]:
+    """For each form that differs, whether ptxas miscompiled every probe that does."""
+    card, forms = recording.provenance.architecture or profile, dict[str, bool]()
     with IsolatedTarget(Spec("emulator", architecture=profile), DEFAULT_TIMEOUT) as emulator:
-        return [
-            form
-            for form in recording.headings
-            for today in [oracle.vectors(form)]
-            if not all(
-                has_the_bits(emulator, each, answer_to(each, today)) for each in recording.vectors(form)
-            )
-        ]
+        for form in recording.headings:
+            probes = oracle.vectors(form)
+            for recorded in recording.vectors(form):
+                today = answer_to(recorded, probes)
+                if not has_the_bits(emulator, recorded, today):
+                    agreement = today and check(today, recorded, card, card).agreement
+                    forms[form] = forms.get(form, True) and agreement is Agreement.COMPILER_FAULT
+    return forms
 
 
 def main() -> int:
@@ -64,10 +65,7 @@ def main() -> int:
             )
             print(f"{profile}: {total - len(forms):,} of {total:,} forms have the bits of the {card.device}")
             print(f"  left over: {', '.join(left) or 'none'}")
-            if profile == card.architecture:
-                goldens = Goldens([oracle, recording])
-                agreements = {goldens.of(form, profile).agreement[str(profile)] for form in forms}
-                status |= bool(agreements - {Agreement.COMPILER_FAULT})
+            status |= profile == card.architecture and not all(forms.values())
     return status
 
 

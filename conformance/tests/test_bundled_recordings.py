@@ -1,38 +1,36 @@
 """The recordings that ship, held against today's probes and oracle."""
 
-from collections import Counter
-from functools import cache
+from collections import Counter, defaultdict
 
 import stored
+from ptxconform.evidence.checking import check
 from ptxconform.evidence.goldens import Goldens
+from ptxconform.evidence.launches import answer_to
 from ptxconform.model.agreement import Agreement
-from ptxconform.model.architecture import SM_86
+from ptxconform.model.architecture import SM_86, SM_90
 from ptxconform.packs.reader import Pack
 from ptxconform.packs.sources import bundled_folder, bundled_sources
 from tiny_packs import command
 
 
-@cache
-def goldens():
-    """What each form's recordings show for sm_86. The vectors are dropped, since they would fill the memory."""
-    bundled = Goldens(bundled_sources())
-    found = {}
-    for form in bundled.headings:
-        found[form] = bundled.of(form, SM_86)
-        found[form].vectors.clear()
-    return found
+def test_no_bundled_recording_is_stale_or_contradicts_the_oracle():
+    goldens = Goldens(bundled_sources())
+    found = map(goldens.of, goldens.headings)
+    assert [
+        each for golden in found for each in (*golden.contradictions, *golden.stale, *golden.conflicts)
+    ] == []
 
 
-def test_the_recordings_are_as_the_cards_left_them_and_the_oracle_explains_them():
-    assert Pack(bundled_folder() / "h200").checksum.startswith("8083186db844")
-    for problem in ("contradictions", "stale", "conflicts"):
-        assert [each for golden in goldens().values() for each in getattr(golden, problem)] == []
-    excused = {agreement: [] for agreement in Agreement}
-    for form, golden in goldens().items():
-        excused[golden.agreement["sm_90"]].append(form)
-    assert excused[Agreement.COMPILER_FAULT] == ["ld.param::func.b128", "st.global.f32"]
-    opcodes = Counter(stored.pack().headings[form].opcode for form in excused[Agreement.OTHER_GENERATION])
-    assert set(opcodes) == {"mma", "mma.sp", "wmma.mma", "%nwarpid"}
+def test_the_h200_is_as_the_card_left_it_and_is_excused_only_where_listed():
+    card, forms = Pack(bundled_folder() / "h200"), defaultdict(set)
+    assert card.checksum.startswith("8083186db844")
+    for form in card.headings:
+        probes = stored.pack().vectors(form)
+        for recorded in card.vectors(form):
+            forms[check(answer_to(recorded, probes), recorded, SM_90, SM_86).agreement].add(form)
+    assert forms[Agreement.COMPILER_FAULT] == {"ld.param::func.b128", "st.global.f32"}
+    opcodes = Counter(card.headings[form].opcode for form in forms[Agreement.OTHER_GENERATION])
+    assert opcodes == {"mma": 14, "mma.sp": 28, "wmma.mma": 56, "tex": 1, "%nwarpid": 1}
 
 
 def test_strict_holds_approximate_forms_to_the_cards_bits(tmp_path, capsys, monkeypatch):
@@ -46,12 +44,7 @@ def test_strict_holds_approximate_forms_to_the_cards_bits(tmp_path, capsys, monk
 
 
 def test_the_emulator_has_hoppers_bits_where_generations_differ(capsys):
-    forms = (
-        "%nwarpid",
-        "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
-        "mma.*m16n8k32*satfinite.s32.s8.s8*",
-    )
-    status, printed = command(
-        capsys, "run", *forms, "--arch", "sm_90", "--require-evidence", "sm_90", "--strict"
-    )
-    assert (status, "allowed" in printed) == (0, False)
+    forms = "%nwarpid", "wmma.mma.sync.aligned.col.col.m32n8k16.f32.f32", "mma.*m16n8k32*satfinite.s32.u8.s8*"
+    options = "--arch", "sm_90", "--require-evidence", "sm_90", "--strict"
+    status, printed = command(capsys, "run", *forms, *options)
+    assert (status, "allowed" in printed) == (0, False), printed

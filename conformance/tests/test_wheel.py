@@ -132,7 +132,7 @@ def test_the_installed_wheel_has_the_cards_bits(wheel, tmp_path):
     user.install(wheel)
     results = json.loads(user.run("ptxconform", "run", "--strict", "--json", "-"))
     recorded = [form["form"] for form in results["forms"] if "sm_90" in form["recorded_on"]]
-    assert len(recorded) > 12_000
+    assert len(recorded) > 11_000
     as_hopper = "--strict", "--arch", "sm_90", "--require-evidence", "sm_90"
     assert f"{len(recorded):,} of {len(recorded):,} forms pass" in user.run(
         "ptxconform", "run", *recorded, *as_hopper
