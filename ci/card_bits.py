@@ -59,7 +59,7 @@ def main() -> int:
             forms = differing_forms(recording, oracle, profile)
             opcodes = Counter(recording.headings[form].opcode for form in forms)
             left = (
-                forms
+                list(forms)
                 if len(forms) <= NAMED
                 else [f"{count} of {opcode}" for opcode, count in opcodes.items()]
             )

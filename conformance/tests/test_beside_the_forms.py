@@ -61,7 +61,7 @@ def test_every_format_keeps_the_count_of_forms(run):
 
 def test_a_failing_program_names_its_failing_forms_even_if_they_are_not_selected(run):
     status, printed = run("--family", "program")
-    assert (status, "it uses these failing forms: mov.b32, not.b32\n" in printed) == (1, True)
+    assert (status, "it uses these failing forms: not.b32, mov.b32\n" in printed) == (1, True)
 
 
 def test_an_old_baseline_says_what_is_new_and_stays_green(run, tmp_path):

@@ -67,7 +67,7 @@ class Examiner:
         self._target, self._strict, self._retarget = target, strict, retarget
         self._reference, self._arguments = reference, arguments
         self._vectors_of = vectors_of
-        self._fails: dict[str, bool] = {}
+        self._shares: dict[str, float] = {}
         self._blame = Blame(
             lambda vector: self._attempt(vector, self._output_alone),
             lambda form: [v for v in vectors_of(form) if not self._lack(v.probe)],
@@ -112,14 +112,15 @@ class Examiner:
 
     def _failing_forms(self, program: Golden) -> list[str]:
         used = sorted({form for vector in program.vectors for form in forms_in(vector.probe.ptx)})
-        return [form for form in used if self._fails_itself(form)]
+        return sorted(filter(self._failing_share, used), key=self._failing_share, reverse=True)
 
-    def _fails_itself(self, form: str) -> bool:
-        """Programs share most of their forms, so each is tried once."""
-        if form not in self._fails:
+    def _failing_share(self, form: str) -> float:
+        """Of its probes. Programs have most of their forms in common, so each is tried once."""
+        if form not in self._shares:
             findings = map(self.finding, self._vectors_of(form))
-            self._fails[form] = any(each.failed and each.verdict is not Verdict.BLOCKED for each in findings)
-        return self._fails[form]
+            failing = [each.failed and each.verdict is not Verdict.BLOCKED for each in findings]
+            self._shares[form] = sum(failing) / max(len(failing), 1)
+        return self._shares[form]
 
     def findings(self, vectors: list[Vector]) -> list[Finding]:
         """Where no output could have failed, having the stored bits shows nothing, so it is not exact."""

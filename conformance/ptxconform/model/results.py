@@ -111,7 +111,7 @@ class FormResult:
     contradictions: list[str] = field(default_factory=list)
     stale: list[str] = field(default_factory=list)
     failing_forms: list[str] = field(default_factory=list)
-    """Of a program that fails: the forms in it that fail their own probes."""
+    """Of a program that fails: the forms in it that fail their own probes, the most broken first."""
 
     @property
     def is_form(self) -> bool:

@@ -98,10 +98,14 @@ class Suspects:
 
 
 def special_case(form: FormResult) -> str:
-    """The label of the probe that fails, where the form's main probe and half of all of them do not."""
+    """The label of the probe that fails, where the form's main probe and half of all of them do not.
+
+    A form may have more probes of literals than others, and those are special however many they are.
+    """
     alike = [each for each in form.findings if each.failed and each.verdict is form.verdict]
     mute = sum(each.verdict in (Verdict.BLOCKED, Verdict.NOT_TESTABLE) for each in form.findings)
-    if not alike or 2 * len(alike) > form.probes - mute or any(each.probe == form.form for each in alike):
+    few = 2 * len(alike) <= form.probes - mute or all("literal" in each.probe for each in alike)
+    if not alike or not few or any(each.probe == form.form for each in alike):
         return ""
     return alike[0].probe.removeprefix(form.form).strip("[] ")
 
