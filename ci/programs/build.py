@@ -39,6 +39,8 @@ COMMANDS = {
     "clang": f"{CLANG} -O3",
     "clang_debug": f"{CLANG} -O0 -g",
 }
+MOSTLY_HEADERS = ("gemm_f16", "half_polynomial")
+"""Unoptimised, over half of their instructions come from NVIDIA's headers."""
 CLANG_DEBUG = (
     "argmax bitonic_sort interpreter interval pipelined_gemm recursive_range softmax tree_fold".split()
 )
@@ -47,7 +49,7 @@ CLANG_DEBUG = (
 
 def builds() -> Iterator[tuple[str, Callable[[], Built]]]:
     for source in sorted(HERE.glob("cuda/*.cu")):
-        chosen = ["nvcc", "nvcc_debug"]
+        chosen = ["nvcc"] + ["nvcc_debug"] * (source.stem not in MOSTLY_HEADERS)
         chosen += ["clang"] * ("#include <" not in source.read_text())
         chosen += ["clang_debug"] * (source.stem in CLANG_DEBUG)
         for build in chosen:
