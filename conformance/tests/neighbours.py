@@ -40,7 +40,8 @@ def neighbours():
 def outcome(vectors, substitute):
     """What a form's vectors make of another form's instruction. The first probe that fails decides."""
     result = Outcome.NOT_EXPRESSIBLE
-    for vector in vectors:
+    # A literal has no width, so its probe would load with a substitute that the form's other probes refuse.
+    for vector in (each for each in vectors if "literal" not in each.probe.name):
         try:
             if _fails(_substituted(vector, substitute)):
                 return Outcome.DISTINGUISHED
