@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ptxconform.evidence.checking import differences
-from ptxconform.model.answers import BOUNDS, MANUAL, Answers, Certainty, Leeway, Terms
+from ptxconform.model.answers import BOUNDS, MANUAL, NO_CARD_SETTLES, Answers, Certainty, Leeway, Terms
 from ptxconform.model.table import Table
 
 _NEVER_STRUCK_OUT = (*BOUNDS, MANUAL)
-_NO_CARD_SETTLES = (Certainty.COMPILER, Certainty.VARIES)
 
 
 def with_cards_bits(oracle: Answers, card: Answers, settles: set[Certainty]) -> Answers:
@@ -27,7 +26,7 @@ def with_cards_bits(oracle: Answers, card: Answers, settles: set[Certainty]) -> 
         for leeway in oracle.leeways:
             if leeway.field != field.name:
                 continue
-            if leeway.terms.certainty in _NO_CARD_SETTLES:
+            if leeway.terms.certainty in NO_CARD_SETTLES:
                 taken &= ~leeway.permits(returned, field.type)
                 leeways.append(leeway)
             else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -54,11 +55,15 @@ class Goldens:
         by_kind = {kind: [each for each in sources if each.provenance.kind is kind] for kind in Kind}
         self._computed, self._cases = by_kind[Kind.COMPUTED], by_kind[Kind.CASES]
         self._recordings, self._emulated = by_kind[Kind.RECORDED], by_kind[Kind.EMULATED]
-        self._fallback = bundled_computed() if self._recordings or self._emulated else None
         self._cards = sorted({_card_of(source) for source in self._recordings})
         self.headings: dict[str, Heading] = {}
         for source in (*self._computed, *self._recordings, *self._emulated, *self._cases):
             self.headings |= source.headings
+
+    @cached_property
+    def _fallback(self) -> Source | None:
+        """Opened only when a form is in no computed source, which a usual run never meets."""
+        return bundled_computed() if self._recordings or self._emulated else None
 
     def of(self, form: str, architecture: Architecture = SM_86) -> Golden:
         named = _by_name(self._computed, form)

@@ -15,7 +15,7 @@ from ptxconform.judging import canaries
 from ptxconform.judging.blame import Blame
 from ptxconform.judging.judge import Run, buffers, judge, only_strayed
 from ptxconform.model import mnemonic
-from ptxconform.model.answers import Answers, Certainty, Leeway
+from ptxconform.model.answers import NO_CARD_SETTLES, Answers, Certainty, Leeway
 from ptxconform.model.architecture import Architecture
 from ptxconform.model.probe import Launch, Observation, Probe
 from ptxconform.model.results import Finding, FormResult, Verdict
@@ -264,6 +264,6 @@ def _answered_by(reference: Reference, vector: Vector) -> Vector:
 
 def _certainty(stored: Certainty, reference: Reference) -> Certainty:
     """A card of another generation never decides which of the allowed bits are right."""
-    if stored in (Certainty.COMPILER, Certainty.VARIES):
+    if stored in NO_CARD_SETTLES:
         return stored
     return Certainty.UNKNOWN if reference.another_generation else Certainty.KNOWN

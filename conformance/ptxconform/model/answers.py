@@ -1,7 +1,7 @@
 """The expected output of a probe, and how far a target may depart from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
@@ -32,6 +32,9 @@ class Certainty(StrEnum):
     """Versions of ptxas, or its schedules, give different bits. All pass, and no recording strikes one out."""
     VARIES = "varies"
     """The bits belong to one card or one run, and never become a golden."""
+
+
+NO_CARD_SETTLES = (Certainty.COMPILER, Certainty.VARIES)
 
 
 @dataclass(frozen=True)
@@ -76,19 +79,16 @@ def unspecified(bits: int, reason: str, certainty: Certainty = Certainty.KNOWN) 
 
 
 def within(bits: int, low: int, high: int, reason: str, certainty: Certainty = Certainty.UNKNOWN) -> Loose:
-    return Loose(bits, Terms(reason, certainty, columns=("low", "high")), (low, high))
+    return Loose(bits, Terms(reason, certainty, columns=BOUNDS), (low, high))
 
 
 def or_manual(bits: int, manual: int, reason: str) -> Answer:
-    return bits if bits == manual else Loose(bits, Terms(reason, columns=("manual",)), (manual,))
+    return bits if bits == manual else Loose(bits, Terms(reason, columns=(MANUAL,)), (manual,))
 
 
 def by_compiler(reason: str, results: Mapping[str, int], any_nan: bool = False) -> Answer:
     """The result that the bundled recording's compiler gives comes first."""
-    values = tuple(results.values())
-    if len(set(values)) > 1:
-        return Loose(values[0], Terms(reason, Certainty.COMPILER, any_nan, columns=tuple(results)), values)
-    return Loose(values[0], Terms(reason, any_nan=True)) if any_nan else values[0]
+    return _one_of(results, Terms(reason, Certainty.COMPILER, any_nan))
 
 
 def miscompiled(bits: int, faulty: int, reason: str) -> Answer:
@@ -100,16 +100,15 @@ def unsettled(
     question: str, rivals: Mapping[str, int], any_nan: bool = False, anything: bool = False
 ) -> Answer:
     """The likeliest rival comes first. The flags say what the manual allows whichever rival wins."""
-    values = tuple(rivals.values())
+    return _one_of(rivals, Terms(question, Certainty.UNSETTLED, any_nan, anything))
+
+
+def _one_of(results: Mapping[str, int], terms: Terms) -> Answer:
+    """Where all the results agree, the bits are known."""
+    values = tuple(results.values())
     if len(set(values)) > 1:
-        return Loose(
-            values[0], Terms(question, Certainty.UNSETTLED, any_nan, anything, tuple(rivals)), values
-        )
-    return (
-        Loose(values[0], Terms(question, any_nan=any_nan, anything=anything))
-        if any_nan or anything
-        else values[0]
-    )
+        return Loose(values[0], replace(terms, columns=tuple(results)), values)
+    return Loose(values[0], replace(terms, certainty=Certainty.KNOWN)) if terms.allows_others else values[0]
 
 
 @dataclass(frozen=True, eq=False)

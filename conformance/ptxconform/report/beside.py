@@ -27,4 +27,4 @@ def causes(failures: Sequence[FormResult]) -> Iterator[tuple[str, list[str], lis
             used = [form for each in members for form in each.failing_forms]
             yield title, [f"failing forms in use: {names(used)}"], members
         else:
-            yield title, ["every form in use passes on its own"] * (first.family == "program"), members
+            yield title, ["no form in use fails its own probes"] * (first.family == "program"), members

@@ -123,9 +123,7 @@ class Baseline:
                 standing.new.append(form)
         opcodes = _opcode_of_each_form(results)
         whole = _is_whole(results)  # or else the results lack the names of other syntax checks and programs
-        ours = [
-            each for each in self.entries if each.pattern.partition(".")[0] not in BESIDE_THE_FORMS or whole
-        ]
+        ours = [each for each in self.entries if whole or not _is_beside_the_forms(each.pattern)]
         standing.unmatched.extend(entry for entry in ours if not any(_matched(entry, opcodes)))
         return standing
 
@@ -196,8 +194,11 @@ def _is_whole(results: Results) -> bool:
 
 def _is_opcode(name: str) -> bool:
     """Or its like among syntax checks and programs: `syntax.debug` for `syntax.debug.loc`."""
-    family, *words = name.split(".")
-    return len(words) == 1 if family in BESIDE_THE_FORMS else name in _opcodes()
+    return name.count(".") == 1 if _is_beside_the_forms(name) else name in _opcodes()
+
+
+def _is_beside_the_forms(name: str) -> bool:
+    return name.partition(".")[0] in BESIDE_THE_FORMS
 
 
 @cache
@@ -224,9 +225,8 @@ def _lines_for(failures: Iterable[FormResult], opcodes: dict[str, str], kept: Ba
         groups[form.opcode, form.verdict].append(form.form)
     for (opcode, verdict), forms in groups.items():
         whole = len(forms) > 1 and set(forms) == {form for form in opcodes if form.startswith(f"{opcode}.")}
-        whole &= (
-            opcode.partition(".")[0] not in BESIDE_THE_FORMS
-        )  # a glob would hide members that did not run
+        # A glob would also hide the syntax checks or programs that did not run.
+        whole &= not _is_beside_the_forms(opcode)
         if whole and not any(kept.entry(form, opcode) for form in forms):
             yield _line(f"{_literal(opcode)}.*", verdict)
         else:

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from ptxconform.model.answers import Answer, Loose, Terms, any_nan, or_manual
+from ptxconform.model.answers import MANUAL, Answer, Loose, Terms, any_nan, or_manual
 from ptxconform.model.probe import Probe
 from ptxconform.oracle import answers
 from ptxconform.oracle.tools.floats import BF16, F16, F32, F64, FORMATS, TF32, Format, round_to_integer
@@ -106,5 +106,5 @@ def _to_tf32(op: Mnemonic, a: int) -> Answer:
         return clamped(op, TF32, a)
     # A NaN loses its low bits, which may leave an infinity. ptxas makes .satfinite step down from either.
     bits = TF32.with_sign(a, F32.is_negative(a)) - (("satfinite" in op) << TF32.padding)
-    terms = Terms("a card cuts a NaN to tf32 as if it were a number", any_nan=True, columns=("manual",))
+    terms = Terms("a card cuts a NaN to tf32 as if it were a number", any_nan=True, columns=(MANUAL,))
     return Loose(bits, terms, (TF32.canonical_nan,))

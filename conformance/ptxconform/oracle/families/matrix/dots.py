@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
-from ptxconform.model.answers import MANUAL, Answer, Certainty, Loose, Terms, or_manual
+from ptxconform.model.answers import BOUNDS, MANUAL, Answer, Certainty, Loose, Terms, or_manual
 from ptxconform.model.matrix import MatrixForm
 from ptxconform.oracle.families.matrix import sums
 from ptxconform.oracle.families.matrix.bounds import Permitted, permitted
@@ -121,7 +121,7 @@ def _loose(
 ) -> Answer:
     if allowed.bounds == (bits, bits) and not rivals:
         return bits
-    columns = {**rivals, **dict(zip(("low", "high"), allowed.bounds, strict=False))}
+    columns = {**rivals, **dict(zip(BOUNDS, allowed.bounds, strict=False))}
     terms = Terms(reason, certainty, allowed.any_nan, allowed.anything, tuple(columns))
     return Loose(bits, terms, tuple(columns.values()))
 
