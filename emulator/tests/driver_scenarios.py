@@ -95,7 +95,7 @@ def refused_modules_get_a_status_and_a_log():
         (HEADER + ".entry k() { bogus; }", "INVALID_PTX", b"line 4"),
         (HEADER.replace("7.8", "99.0"), "UNSUPPORTED_PTX_VERSION", b".version 99.0"),
         (HEADER.replace("sm_86", "sm_90"), "INVALID_PTX", b"sm_90"),
-        ("\x7fELF\2\1\1\0\0", "NO_BINARY_FOR_GPU", b"a cubin, not PTX"),
+        ("\x7fELF" + "\0" * 60, "INVALID_IMAGE", b"the cubin is damaged"),
         ("hello", "INVALID_IMAGE", b"not PTX"),
     ):
         log = bytearray(200)

@@ -19,7 +19,7 @@ from ptxemu.dropin.driver.abi import (
     unversioned,
 )
 from ptxemu.dropin.driver.state import SHIM, system
-from ptxemu.dropin.gpu.status import Status, require
+from ptxemu.dropin.gpu.status import DriverError, Status, require
 
 _FOUND, _NOT_FOUND, _VERSION_TOO_LOW = range(3)
 
@@ -94,3 +94,10 @@ def _status(code: int) -> Status:
 @call("cuProfilerStart cuProfilerStop")
 def profile() -> None:
     """As on a card with no profiler attached, nothing happens."""
+
+
+@call("cuGetExportTable", Needs.NOTHING)
+def export_table(table: OutWord) -> None:
+    """NVIDIA's libraries ask for private tables of functions. They are undocumented, so there are none."""
+    table.set(None)
+    raise DriverError(Status.NOT_SUPPORTED)

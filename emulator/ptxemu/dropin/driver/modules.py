@@ -15,6 +15,7 @@ from ptxemu.dropin.driver.abi import (
     write_text,
 )
 from ptxemu.dropin.driver.state import current, system
+from ptxemu.dropin.gpu.binaries import image_at
 from ptxemu.dropin.gpu.code import Code
 from ptxemu.dropin.gpu.lifetime import Owned
 from ptxemu.dropin.gpu.modules import Library, Module
@@ -48,11 +49,6 @@ def _compile(image: bytes, count: int = 0, options: int = 0, values: int = 0) ->
     return code
 
 
-def _image_at(address: int) -> bytes:
-    require(address)
-    return ctypes.string_at(address)  # a binary is cut at its first NUL, which comes after its magic number
-
-
 def _read(path: str) -> bytes:
     try:
         return Path(path).read_bytes()
@@ -67,12 +63,12 @@ def load_file(result: OutWord, path: Text) -> None:
 
 @call("cuModuleLoadData cuModuleLoadFatBinary")
 def load(result: OutWord, image: int) -> None:
-    result.set(Module(current(), _compile(_image_at(image))))
+    result.set(Module(current(), _compile(image_at(image))))
 
 
 @call("cuModuleLoadDataEx")
 def load_with_options(result: OutWord, image: int, count: Unsigned, options: int, values: int) -> None:
-    result.set(Module(current(), _compile(_image_at(image), count, options, values)))
+    result.set(Module(current(), _compile(image_at(image), count, options, values)))
 
 
 @call("cuModuleUnload")
@@ -135,7 +131,7 @@ def destroy_link(link: Link) -> None:
 
 @call("cuLibraryLoadData", Needs.INIT, since=12000)
 def load_library(result: OutWord, image: int, options: int, values: int, count: Unsigned) -> None:
-    result.set(Library(system(), _compile(_image_at(image), count, options, values)))
+    result.set(Library(system(), _compile(image_at(image), count, options, values)))
 
 
 @call("cuLibraryLoadFromFile", Needs.INIT, since=12000)

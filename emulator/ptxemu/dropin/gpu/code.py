@@ -2,6 +2,7 @@
 
 import re
 
+from ptxemu.dropin.gpu.binaries import ptx_in
 from ptxemu.dropin.gpu.setup import Setup
 from ptxemu.dropin.gpu.status import Status, refused_as, require
 from ptxemu.errors import Refused
@@ -14,21 +15,25 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
 class Code:
-    """A module's text, checked as the JIT of this driver and device would."""
+    """A module, checked as the JIT of this driver and device would.
+
+    The image is PTX, a fatbin or a cubin. `binaries.image_at` fetches one from an address.
+    """
 
     def __init__(self, image: bytes, setup: Setup, ordinal: int) -> None:
-        with refused_as(Status.NO_BINARY_FOR_GPU, Refused):
-            text = source_text(image)
+        major, minor = setup.cards[ordinal].capability
+        self.architecture = 10 * major + minor
+        with refused_as(Status.INVALID_IMAGE, Refused):
+            text = source_text(ptx_in(image, self.architecture))
         require(".version" in text, Status.INVALID_IMAGE, "this is not PTX: it has no .version")
         header = _HEADER.search(_COMMENT.sub(" ", text))
         major, minor, self.target = map(int, header.groups()) if header else (0, 0, 0)
-        newest, capability = setup.newest_ptx, setup.cards[ordinal].capability
+        newest = setup.newest_ptx
         require(
             (major, minor) <= newest,
             Status.UNSUPPORTED_PTX_VERSION,
             f"unsupported .version {major}.{minor}: this driver takes up to {newest[0]}.{newest[1]}",
         )
-        self.architecture = 10 * capability[0] + capability[1]
         require(
             self.target <= self.architecture,
             Status.INVALID_PTX,
