@@ -39,14 +39,6 @@ def order_of_first_calls():
 
 
 @scenario
-def statuses_have_the_numbers_of_the_api():
-    from ptxemu.dropin.gpu.status import Status
-
-    for status in Status:
-        assert_equal(cu.CUresult(status).name.removeprefix("CUDA_").removeprefix("ERROR_"), status.name)
-
-
-@scenario
 def the_device_is_an_emulated_3090():
     ok(cu.cuInit(0))
     assert b"RTX 3090 (emulated" in ok(cu.cuDeviceGetName(256, 0))

@@ -8,6 +8,7 @@ from ptxemu.dropin.driver.abi import (
     OutInt,
     OutWord,
     Unsigned,
+    array_at,
     call,
 )
 from ptxemu.dropin.driver.state import current, find, system
@@ -16,25 +17,29 @@ from ptxemu.dropin.gpu.status import Status, require
 from ptxemu.dropin.gpu.streams import GREATEST_PRIORITY, LEAST_PRIORITY
 
 _API_VERSION = 3020
+_ALL_FLAGS, _LAST_CACHE_PREFERENCE, _FOUR_BYTE_BANKS = 0xFF, 3, 1
 
 
 @call("cuCtxCreate_v2", Needs.INIT)
 def create(result: OutWord, flags: Unsigned, device: Ordinal) -> None:
+    require(flags <= _ALL_FLAGS)
     result.set(system().create_context(device, flags))
 
 
-@call("cuCtxCreate_v3", Needs.INIT, since=11040)
+@call("cuCtxCreate_v3", Needs.INIT)
 def create_v3(result: OutWord, affinities: int, count: Unsigned, flags: Unsigned, device: Ordinal) -> None:
-    require(not count, Status.NOT_SUPPORTED)
+    require(not count, Status.UNSUPPORTED_EXEC_AFFINITY)
     create(result, flags, device)
 
 
-@call("cuCtxCreate_v4", Needs.INIT, since=12050)
+@call("cuCtxCreate_v4", Needs.INIT)
 def create_v4(result: OutWord, options: int, flags: Unsigned, device: Ordinal) -> None:
-    create(result, flags, device)
+    affinities, count, graphics = array_at(options, 3) if options else (0, 0, 0)
+    require(not graphics, Status.NOT_SUPPORTED, "sharing a context with graphics is not emulated")
+    create_v3(result, affinities, count & 0xFFFFFFFF, flags, device)
 
 
-@call("cuCtxDestroy_v2", Needs.INIT)
+@call("cuCtxDestroy_v2 cuCtxDetach", Needs.INIT)
 def destroy(context: Context) -> None:
     system().destroy_context(context)
 
@@ -56,6 +61,7 @@ def reset_primary(device: Ordinal) -> None:
 
 @call("cuDevicePrimaryCtxSetFlags_v2", Needs.INIT)
 def set_primary_flags(device: Ordinal, flags: Unsigned) -> None:
+    require(flags <= _ALL_FLAGS)
     system().primary(device).flags = flags
 
 
@@ -95,7 +101,7 @@ def current_device(device: OutInt) -> None:
     device.set(current().ordinal)
 
 
-@call("cuCtxGetDevice_v2", Needs.INIT, since=13000)
+@call("cuCtxGetDevice_v2", Needs.INIT)
 def device_of(device: OutInt, context: int) -> None:
     device.set(_given_or_current(context).ordinal)
 
@@ -105,7 +111,7 @@ def synchronize_current() -> None:
     """Work is done when it is submitted, so all that is left is the check for faults that every call gets."""
 
 
-@call("cuCtxSynchronize_v2", Needs.INIT, since=13000)
+@call("cuCtxSynchronize_v2", Needs.INIT)
 def synchronize(context: int) -> None:
     _given_or_current(context).check()
 
@@ -116,7 +122,7 @@ def api_version(context: int, version: OutInt) -> None:
     version.set(_API_VERSION)
 
 
-@call("cuCtxGetId", Needs.INIT, since=12000)
+@call("cuCtxGetId", Needs.INIT)
 def identity(context: int, result: OutWord) -> None:
     result.set(_given_or_current(context).id)
 
@@ -124,6 +130,12 @@ def identity(context: int, result: OutWord) -> None:
 @call("cuCtxGetFlags")
 def get_flags(flags: OutInt) -> None:
     flags.set(current().flags)
+
+
+@call("cuCtxSetFlags")
+def set_flags(flags: Unsigned) -> None:
+    require(flags <= _ALL_FLAGS)
+    current().flags = flags
 
 
 @call("cuCtxGetLimit")
@@ -142,6 +154,33 @@ def priority_range(least: OptionalInt, greatest: OptionalInt) -> None:
     greatest.set(GREATEST_PRIORITY)
 
 
-@call("cuCtxSetCacheConfig cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache")
+@call("cuCtxEnablePeerAccess")
+def enable_peer_access(peer: Context, flags: Unsigned) -> None:
+    require(not flags)
+    current().enable_peer(peer)
+
+
+@call("cuCtxDisablePeerAccess")
+def disable_peer_access(peer: Context) -> None:
+    current().disable_peer(peer)
+
+
+@call("cuCtxGetCacheConfig")
+def get_cache_preference(preference: OutInt) -> None:
+    preference.set(current().cache_preference)
+
+
+@call("cuCtxSetCacheConfig")
+def set_cache_preference(preference: Unsigned) -> None:
+    require(preference <= _LAST_CACHE_PREFERENCE)
+    current().cache_preference = preference
+
+
+@call("cuCtxGetSharedMemConfig")
+def bank_size(size: OutInt) -> None:
+    size.set(_FOUR_BYTE_BANKS)
+
+
+@call("cuCtxSetSharedMemConfig cuCtxResetPersistingL2Cache")
 def hint() -> None:
     """No result depends on these."""

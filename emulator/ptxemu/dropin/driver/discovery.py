@@ -4,7 +4,6 @@ import ctypes
 from functools import cache
 
 from ptxemu.dropin.driver.abi import (
-    CALLS,
     Needs,
     OptionalInt,
     Out,
@@ -16,12 +15,13 @@ from ptxemu.dropin.driver.abi import (
     call,
     lasting_text,
     text_at,
-    unversioned,
 )
+from ptxemu.dropin.driver.names import PER_THREAD, SINCE, function_of
 from ptxemu.dropin.driver.state import SHIM, system
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 
 _FOUND, _NOT_FOUND, _VERSION_TOO_LOW = range(3)
+_PER_THREAD_FLAG = 2
 
 
 @call("cuInit", Needs.NOTHING)
@@ -37,35 +37,41 @@ def driver_version(version: OutInt) -> None:
 
 
 @call("cuGetProcAddress", Needs.NOTHING)
-def find_entry_point(symbol: Text, address: OutWord, version: Signed) -> None:
-    outcome = _find(symbol, address, version)
-    require(outcome == _FOUND, Status.NOT_FOUND)
+def find_entry_point(function: Text, address: OutWord, version: Signed, flags: int) -> None:
+    require(_find(function, address, version, flags) == _FOUND, Status.NOT_FOUND)
 
 
-@call("cuGetProcAddress_v2", Needs.NOTHING, since=12000)
+@call("cuGetProcAddress_v2", Needs.NOTHING)
 def query_entry_point(
-    symbol: Text, address: OutWord, version: Signed, flags: int, outcome: OptionalInt
+    function: Text, address: OutWord, version: Signed, flags: int, outcome: OptionalInt
 ) -> None:
-    outcome.set(_find(symbol, address, version))
+    outcome.set(_find(function, address, version, flags))
 
 
-def _find(symbol: str, address: Out, version: int) -> int:
-    variants = _variants().get(symbol, [])
-    usable = [(since, name) for since, name in variants if since <= min(version, system().setup.version)]
+def _find(function: str, address: Out, version: int, flags: int) -> int:
+    """The newest variant that the version has. With the flag, a per-thread one comes before any other."""
+    address.set(None)
+    require(version <= system().setup.version and flags <= _PER_THREAD_FLAG)
+    symbols = [
+        symbol
+        for symbol in _symbols().get(function, [])
+        if flags == _PER_THREAD_FLAG or not symbol.endswith(PER_THREAD)
+    ]
+    usable = [symbol for symbol in symbols if SINCE[symbol] <= version]
     if not usable:
-        address.set(None)
-        return _VERSION_TOO_LOW if variants else _NOT_FOUND
-    shim = _shim(text_at(SHIM.path_address))
-    address.set(ctypes.cast(shim[max(usable)[1]], ctypes.c_void_p).value)
+        in_driver = any(SINCE[symbol] <= system().setup.version for symbol in symbols)
+        return _VERSION_TOO_LOW if in_driver else _NOT_FOUND
+    best = max(usable, key=lambda symbol: (symbol.endswith(PER_THREAD), SINCE[symbol]))
+    address.set(ctypes.cast(_shim(text_at(SHIM.path_address))[best], ctypes.c_void_p).value)
     return _FOUND
 
 
 @cache
-def _variants() -> dict[str, list[tuple[int, str]]]:
-    variants: dict[str, list[tuple[int, str]]] = {}
-    for name, declared in CALLS.items():
-        variants.setdefault(unversioned(name), []).append((declared.since, name))
-    return variants
+def _symbols() -> dict[str, list[str]]:
+    symbols: dict[str, list[str]] = {}
+    for symbol in SINCE:
+        symbols.setdefault(function_of(symbol), []).append(symbol)
+    return symbols
 
 
 _shim = cache(ctypes.CDLL)
@@ -81,9 +87,7 @@ def error_name(code: Unsigned, name: OutWord) -> None:
 @call("cuGetErrorString", Needs.NOTHING)
 def error_string(code: Unsigned, text: OutWord) -> None:
     text.set(None)
-    status = _status(code)
-    words = status.name.replace("_", " ").lower().replace("ptx", "PTX").replace("gpu", "GPU")
-    text.set(ctypes.addressof(lasting_text(words if status else "no error")))
+    text.set(ctypes.addressof(lasting_text(_status(code).words)))
 
 
 def _status(code: int) -> Status:

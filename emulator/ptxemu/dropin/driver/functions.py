@@ -16,9 +16,10 @@ from ptxemu.dropin.driver.abi import (
 )
 from ptxemu.dropin.driver.state import current, find, handle_of
 from ptxemu.dropin.gpu.modules import Function, Library, Loaded, Module
-from ptxemu.dropin.gpu.status import require
+from ptxemu.dropin.gpu.status import Status, require
 
 _MAX_DYNAMIC_SHARED, _CARVEOUT, _LAST_ATTRIBUTE = 8, 9, 17  # CUfunction_attribute
+_LOADED = 1  # CUfunctionLoadingState
 _NOMINAL_REGISTERS = 32  # none are allocated, and this many never limit occupancy
 
 
@@ -27,22 +28,22 @@ def get_function(result: OutWord, module: Module, name: Text) -> None:
     result.set(module.function(name))
 
 
-@call("cuLibraryGetKernel", Needs.INIT, since=12000)
+@call("cuLibraryGetKernel", Needs.INIT)
 def get_kernel(result: OutWord, library: Library, name: Text) -> None:
     result.set(library.function(name))
 
 
-@call("cuKernelGetFunction", since=12000)
+@call("cuKernelGetFunction")
 def function_of_kernel(result: OutWord, kernel: Function) -> None:
     result.set(kernel.function_in(current()))
 
 
 def _declare_listing(count_name: str, list_name: str, kind: type[Loaded]) -> None:
-    @call(count_name, Needs.INIT, since=12040)
+    @call(count_name, Needs.INIT)
     def count(result: OutInt, home: int) -> None:
         result.set(len(find(kind, home).code.kernels))
 
-    @call(list_name, Needs.INIT, since=12040)
+    @call(list_name, Needs.INIT)
     def enumerate_into(results: int, room: Unsigned, handle: int) -> None:
         home, slots = find(kind, handle), array_at(results, room)
         for index, name in enumerate(list(home.code.kernels)[:room]):
@@ -53,7 +54,7 @@ _declare_listing("cuModuleGetFunctionCount", "cuModuleEnumerateFunctions", Modul
 _declare_listing("cuLibraryGetKernelCount", "cuLibraryEnumerateKernels", Library)
 
 
-@call("cuFuncGetName cuKernelGetName", Needs.INIT, since=12030)
+@call("cuFuncGetName cuKernelGetName", Needs.INIT)
 def get_name(result: OutWord, function: Function) -> None:
     result.set(ctypes.addressof(lasting_text(function.kernel.name)))
 
@@ -63,7 +64,23 @@ def get_module(result: OutWord, function: Function) -> None:
     result.set(function.module_in(current()))
 
 
-@call("cuFuncGetParamInfo cuKernelGetParamInfo", Needs.INIT, since=12040)
+@call("cuKernelGetLibrary", Needs.INIT)
+def get_library(result: OutWord, kernel: Function) -> None:
+    require(isinstance(kernel.home, Library), Status.INVALID_HANDLE)
+    result.set(kernel.home)
+
+
+@call("cuFuncIsLoaded")
+def is_loaded(state: OutInt, function: Function) -> None:
+    state.set(_LOADED)
+
+
+@call("cuFuncGetParamCount cuKernelGetParamCount", Needs.INIT)
+def parameter_count(function: Function, count: OutWord) -> None:
+    count.set(len(function.kernel.parameters))
+
+
+@call("cuFuncGetParamInfo cuKernelGetParamInfo", Needs.INIT)
 def parameter_info(function: Function, index: int, offset: OutWord, size: OptionalWord) -> None:
     require(index < len(function.kernel.parameters))
     offset.set(function.kernel.parameters[index].offset)
@@ -71,7 +88,7 @@ def parameter_info(function: Function, index: int, offset: OutWord, size: Option
 
 
 @call("cuFuncGetAttribute")
-@call("cuKernelGetAttribute", Needs.INIT, since=12000)
+@call("cuKernelGetAttribute", Needs.INIT)
 def get_attribute(value: OutInt, which: Unsigned, function: Function) -> None:
     require(which <= _LAST_ATTRIBUTE)
     kernel, code = function.kernel, function.home.code
@@ -96,15 +113,25 @@ def set_attribute(function: Function, which: Unsigned, value: Signed) -> None:
     setters[which](value)
 
 
-@call("cuKernelSetAttribute", Needs.INIT, since=12000)
+@call("cuKernelSetAttribute", Needs.INIT)
 def set_kernel_attribute(which: Unsigned, value: Signed, kernel: Function) -> None:
     set_attribute(kernel, which, value)
 
 
-@call("cuFuncSetCacheConfig cuFuncSetSharedMemConfig")
-@call("cuKernelSetCacheConfig", Needs.INIT, since=12000)
+@call("cuFuncSetCacheConfig cuFuncSetSharedMemConfig cuFuncLoad")
+@call("cuKernelSetCacheConfig", Needs.INIT)
 def hint(function: Function) -> None:
     """No result depends on these."""
+
+
+@call("cuFuncSetBlockShape cuFuncSetSharedSize")
+def describe_old_launch(function: Function) -> None:
+    """PyCUDA calls these, but only cuLaunch and cuLaunchGrid, which are not emulated, would use what they say."""
+
+
+@call("cuOccupancyAvailableDynamicSMemPerBlock")
+def dynamic_shared_left(size: OutWord, function: Function, blocks: Signed, threads: Signed) -> None:
+    size.set(function.dynamic_shared_left(blocks, threads))
 
 
 @call("cuOccupancyMaxActiveBlocksPerMultiprocessor cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")

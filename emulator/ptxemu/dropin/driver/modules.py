@@ -129,26 +129,32 @@ def destroy_link(link: Link) -> None:
     link.destroy()
 
 
-@call("cuLibraryLoadData", Needs.INIT, since=12000)
+@call("cuLibraryLoadData", Needs.INIT)
 def load_library(result: OutWord, image: int, options: int, values: int, count: Unsigned) -> None:
     result.set(Library(system(), _compile(image_at(image), count, options, values)))
 
 
-@call("cuLibraryLoadFromFile", Needs.INIT, since=12000)
+@call("cuLibraryLoadFromFile", Needs.INIT)
 def load_library_file(result: OutWord, path: Text, options: int, values: int, count: Unsigned) -> None:
     result.set(Library(system(), _compile(_read(path), count, options, values)))
 
 
-@call("cuLibraryUnload", Needs.INIT, since=12000)
+@call("cuLibraryUnload", Needs.INIT)
 def unload_library(library: Library) -> None:
     library.destroy()
 
 
-@call("cuLibraryGetModule", since=12000)
+@call("cuLibraryGetModule")
 def library_module(result: OutWord, library: Library) -> None:
     result.set(library.module_in(current()))
 
 
-@call("cuLibraryGetGlobal", since=12000)
+@call("cuLibraryGetGlobal")
 def library_global(address: OptionalWord, size: OptionalWord, library: Library, name: Text) -> None:
     get_global(address, size, library.module_in(current()), name)
+
+
+@call("cuLibraryGetManaged")
+def library_managed(address: OptionalWord, size: OptionalWord, library: Library, name: Text) -> None:
+    require(any(variable.name == name for variable in library.code.managed), Status.NOT_FOUND)
+    library_global(address, size, library, name)

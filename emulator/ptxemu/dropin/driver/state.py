@@ -1,5 +1,6 @@
 """What the library holds for the process: its one system, and the handles that the program has been given."""
 
+import threading
 from dataclasses import dataclass
 from functools import cache
 from weakref import WeakValueDictionary
@@ -18,7 +19,12 @@ class _Shim:
     path_address: int = 0
 
 
-SHIM = _Shim()
+class _Caller(threading.local):
+    per_thread = False
+    """Whether the null stream means the thread's own in the call that is under way."""
+
+
+SHIM, CALLER = _Shim(), _Caller()
 _handles: WeakValueDictionary[int, Owned] = WeakValueDictionary()
 
 
@@ -34,6 +40,11 @@ def system() -> System:
 
 def current() -> Context:
     return system().current
+
+
+def context_of(thing: Owned) -> Context:
+    """The one that it was made in. What belongs to none, such as the legacy stream, is used in the current one."""
+    return thing.within(Context) or current()
 
 
 def handle_of(thing: Owned) -> int:

@@ -42,6 +42,7 @@ _ATTRIBUTES = {
     95: 1,  # cooperative launch
     99: 1,  # registers host memory
     111: card.RESERVED_SHARED,
+    **dict.fromkeys((115, 142, 144), 1),  # memory pools: of a device, of a NUMA node, of the host
 }
 
 

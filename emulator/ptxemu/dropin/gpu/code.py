@@ -11,6 +11,7 @@ from ptxemu.program.module import program_of
 from ptxemu.syntax.tokens import source_text
 
 _HEADER = re.compile(r"\.version\s+(\d{1,3})\.(\d)\s+\.target\s[^\n]*?_(\d+)")
+_MANAGED = re.compile(r"\.managed\b([^;=]*)")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
@@ -26,7 +27,8 @@ class Code:
         with refused_as(Status.INVALID_IMAGE, Refused):
             text = source_text(ptx_in(image, self.architecture))
         require(".version" in text, Status.INVALID_IMAGE, "this is not PTX: it has no .version")
-        header = _HEADER.search(_COMMENT.sub(" ", text))
+        bare = _COMMENT.sub(" ", text)
+        header = _HEADER.search(bare)
         major, minor, self.target = map(int, header.groups()) if header else (0, 0, 0)
         newest = setup.newest_ptx
         require(
@@ -42,3 +44,8 @@ class Code:
         with refused_as(Status.INVALID_PTX, Refused):
             self.program = program_of(text, setup.profile)
             self.kernels = {name: kernel_of(self.program, name) for name in self.program.kernels}
+        words = set(re.findall(r"(?<![.\w])[\w$%]+", " ".join(_MANAGED.findall(bare))))
+        self.managed = [
+            each for each in self.program.variables if each.space == "global" and each.name in words
+        ]
+        """The variables that are declared `.attribute(.managed)`."""

@@ -5,6 +5,7 @@ import threading
 from ptxemu import card
 from ptxemu.dropin.gpu.lifetime import Owned, Owner
 from ptxemu.dropin.gpu.memory import Memory
+from ptxemu.dropin.gpu.pools import Pools
 from ptxemu.dropin.gpu.setup import Setup
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 from ptxemu.dropin.gpu.streams import Stream
@@ -20,6 +21,8 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.contexts: list[Context] = []
         """A stack, with the current one last."""
+        self.streams: dict[Context, Stream] = {}
+        self.capture_mode = 0
 
 
 class System(Owner):
@@ -31,6 +34,7 @@ class System(Owner):
         self.machine = Device()
         """One serves every device and context, since addresses are unified."""
         self.memory = Memory(self.machine.memory, setup.profile.global_memory)
+        self.pools = Pools(self, self.memory)
         self.default_stream = Stream(self, default=True)
         self.faults: dict[int, Status] = {}
         """By ordinal. As on a card, no reset gets past one."""
@@ -41,6 +45,19 @@ class System(Owner):
     def current(self) -> "Context":
         require(self.thread.contexts, Status.INVALID_CONTEXT)
         return self.thread.contexts[-1]
+
+    @property
+    def per_thread_stream(self) -> Stream:
+        """The calling thread's, in its current context."""
+        context, streams = self.current, self.thread.streams
+        if context not in streams or not streams[context].alive:
+            streams[context] = Stream(context)
+        return streams[context]
+
+    def are_peers(self, ordinal: int, other: int) -> bool:
+        """Two devices of one major capability can reach each other's memory."""
+        cards = self.setup.cards
+        return ordinal != other and cards[ordinal].capability[0] == cards[other].capability[0]
 
     def check_device(self, ordinal: int) -> None:
         if ordinal in self.faults:
@@ -83,7 +100,9 @@ class Context(Owned):
         super().__init__(system)
         self.system, self.ordinal, self.flags, self.users = system, ordinal, flags, users
         self.images = ImageTable(self, system.memory, system.machine.images)
+        self.cache_preference = 0
         self._limits: dict[int, int] = {}
+        self._peers: set[Context] = set()
 
     @property
     def faulted(self) -> bool:
@@ -96,7 +115,22 @@ class Context(Owned):
 
     def reset(self) -> None:
         self.destroy_owned()
+        self.cache_preference = 0
         self._limits.clear()
+        self._peers.clear()
+        for other in self.system.owned:
+            if isinstance(other, Context):
+                other._peers.discard(self)
+
+    def enable_peer(self, peer: "Context") -> None:
+        """Only the accounts change: a kernel reaches the memory of every device in any case."""
+        require(self.system.are_peers(self.ordinal, peer.ordinal), Status.PEER_ACCESS_UNSUPPORTED)
+        require(peer not in self._peers, Status.PEER_ACCESS_ALREADY_ENABLED)
+        self._peers.add(peer)
+
+    def disable_peer(self, peer: "Context") -> None:
+        require(peer in self._peers, Status.PEER_ACCESS_NOT_ENABLED)
+        self._peers.remove(peer)
 
     def limit(self, which: int) -> int:
         require(which < len(_DEFAULT_LIMITS), Status.UNSUPPORTED_LIMIT)

@@ -28,6 +28,12 @@ class Owned(Owner):
     def alive(self) -> bool:
         return self in self.owner.owned
 
+    def within(self, kind: type["Kind"]) -> "Kind | None":
+        """The nearest of this kind among its owner, its owner's owner and so on."""
+        if isinstance(self.owner, kind):
+            return self.owner
+        return self.owner.within(kind) if isinstance(self.owner, Owned) else None
+
     def destroy(self) -> None:
         self.destroy_owned()
         del self.owner.owned[self]

@@ -3,10 +3,12 @@
 import ctypes
 import mmap
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from ptxemu.dropin.gpu.advice import Advice, Pages
 from ptxemu.dropin.gpu.lifetime import Owned, Owner
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 from ptxemu.machine import host
@@ -28,6 +30,10 @@ class MemoryType(IntEnum):
 
 
 class Allocation(Owned):
+    flags = 0
+    """Those that host memory was allocated or registered with."""
+    synchronous = False
+
     def __init__(self, owner: Owner, memory: "Memory", kind: Kind, region: Region) -> None:
         super().__init__(owner)
         self._memory, self.kind, self.region = memory, kind, region
@@ -35,11 +41,24 @@ class Allocation(Owned):
         memory.allocations[region.start] = self
         memory.available -= self._device_bytes
 
+    def is_freed_as(self, kinds: tuple[Kind, ...]) -> bool:
+        """Whether the call that frees these kinds of memory may free it."""
+        return self.kind in kinds
+
+    @cached_property
+    def advice(self) -> Advice:
+        return Advice(self.region.size)
+
     def destroy(self) -> None:
         super().destroy()
         del self._memory.allocations[self.region.start]
         self._memory.available += self._device_bytes
         self._memory.regions.free(self.region.start)
+
+
+class ManagedVariable(Allocation):
+    def is_freed_as(self, kinds: tuple[Kind, ...]) -> bool:
+        return False
 
 
 class Memory:
@@ -51,11 +70,25 @@ class Memory:
         """By their first address."""
 
     def allocate(self, owner: Owner, size: int, kind: Kind = "device") -> int:
+        return Allocation(owner, self, kind, self.new_region(size, kind)).region.start
+
+    def new_region(self, size: int, kind: Kind) -> Region:
+        """Zeroed bytes for an `Allocation`."""
         require(size)
         require(size <= self.available, Status.OUT_OF_MEMORY)
         name = f"a {kind} allocation"
-        region = self.regions.allocate(name, size) if kind == "device" else self._pages(name, size)
-        return Allocation(owner, self, kind, region).region.start
+        return self.regions.allocate(name, size) if kind == "device" else self._pages(name, size)
+
+    def unused_addresses(self, size: int) -> int:
+        """The start of a range of device addresses that nothing else will be given."""
+        start = self.regions.map("a range of addresses", 0, size).start
+        self.regions.free(start)
+        return start
+
+    def device_region_at(self, start: int, size: int) -> Region:
+        require(size <= self.available, Status.OUT_OF_MEMORY)
+        storage = np.zeros(size, np.uint8)
+        return self.regions.map("a device allocation", host.address_of(storage), size, storage, start=start)
 
     def _pages(self, name: str, size: int) -> Region:
         try:  # the byte to spare keeps the next allocation from starting where this one ends
@@ -85,8 +118,20 @@ class Memory:
 
     def _release(self, address: int, kinds: tuple[Kind, ...], otherwise: Status) -> None:
         if address:
-            require(address in self.allocations and self.allocations[address].kind in kinds, otherwise)
+            require(address in self.allocations, otherwise)
+            require(self.allocations[address].is_freed_as(kinds), otherwise)
             self.allocations[address].destroy()
+
+    def allocation_at(self, address: int) -> Allocation:
+        start = self.region_at(address).start
+        require(start in self.allocations)
+        return self.allocations[start]
+
+    def managed_pages(self, address: int, size: int) -> Pages:
+        allocation = self.allocation_at(address)
+        offset = address - allocation.region.start
+        require(allocation.kind == "managed" and 0 < size <= allocation.region.size - offset)
+        return Pages(allocation.advice, offset, size)
 
     def region_at(self, address: int, otherwise: Status = Status.INVALID_VALUE) -> Region:
         region = self.regions.region_at(address)

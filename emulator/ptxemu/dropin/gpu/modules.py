@@ -1,6 +1,8 @@
 """Loaded code: modules, libraries, and their kernels, variables and references."""
 
+import ctypes
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,10 +10,13 @@ from ptxemu import card
 from ptxemu.dropin.gpu.code import Code
 from ptxemu.dropin.gpu.contexts import Context, System
 from ptxemu.dropin.gpu.lifetime import Owned, Owner, living
+from ptxemu.dropin.gpu.memory import ManagedVariable
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 from ptxemu.dropin.gpu.textures import Binding, ImageTable, SurfaceBinding, TextureBinding
 from ptxemu.machine.device import Instance
+from ptxemu.machine.memory import Region
 from ptxemu.program import data
+from ptxemu.syntax.tree import Variable
 
 
 class Loaded(Owned):
@@ -20,6 +25,7 @@ class Loaded(Owned):
     def __init__(self, owner: Owner, code: Code) -> None:
         super().__init__(owner)
         self.code = code
+        self.managed: dict[Variable, Region] = {}
         self._functions: dict[str, Function] = {}
 
     def function(self, name: str) -> "Function":
@@ -34,13 +40,28 @@ class Loaded(Owned):
 
 
 class Module(Loaded):
-    def __init__(self, context: Context, code: Code) -> None:
+    def __init__(self, context: Context, code: Code, library: "Library | None" = None) -> None:
         self.context = context
         self.instance = Instance(code.program, context.system.machine)
         super().__init__(context, code)
         self.images = ImageTable(self, context.system.memory, self.instance.references)
         self._references: dict[str, Binding] = {}
         self._constants: dict[str, int] = {}
+        self._first_places = {each: self._make_managed(each, library or self) for each in code.managed}
+
+    def _make_managed(self, variable: Variable, home: Loaded) -> Region:
+        """Moves it to memory that the host reaches, and that all of a library's modules share.
+
+        Its first address stays good, since the initial value of another variable may point there.
+        """
+        memory, first = self.context.system.memory, self.instance.globals[variable]
+        if variable not in home.managed:
+            region = memory.new_region(first.size, "managed")
+            ctypes.memmove(region.host, first.host, first.size)
+            home.managed[variable] = ManagedVariable(home, memory, "managed", region).region
+        region = self.instance.globals[variable] = home.managed[variable]
+        memory.regions.free(first.start)
+        return memory.regions.map(first.name, region.host, first.size, start=first.start)
 
     def module_in(self, context: Context) -> "Module":
         return self
@@ -69,6 +90,7 @@ class Module(Loaded):
 
     def destroy(self) -> None:
         super().destroy()
+        self.instance.globals.update(self._first_places)
         self.instance.unload()
         for start in self._constants.values():
             self.instance.device.memory.free(start)
@@ -83,7 +105,7 @@ class Library(Loaded):
 
     def module_in(self, context: Context) -> Module:
         if context not in self._modules or not self._modules[context].alive:
-            self._modules[context] = Module(context, self.code)
+            self._modules[context] = Module(context, self.code, self)
         return self._modules[context]
 
     def destroy(self) -> None:
@@ -140,6 +162,14 @@ class Function(Owned):
     def blocks_per_multiprocessor(self, threads: int, dynamic_shared: int) -> int:
         require(threads > 0)
         return self.resident_blocks(threads, dynamic_shared) // self._profile.multiprocessors
+
+    def dynamic_shared_left(self, blocks: int, threads: int) -> int:
+        """The most that a block may ask for, if a multiprocessor is to hold this many."""
+        require(0 < blocks <= self.blocks_per_multiprocessor(threads, 0))
+        sizes = range(self.settings.max_dynamic_shared + 1)
+        return (
+            bisect_left(sizes, 1, key=lambda size: self.blocks_per_multiprocessor(threads, size) < blocks) - 1
+        )
 
     def best_occupancy(self, shared_for: Callable[[int], int], limit: int) -> tuple[int, int]:
         """The grid and the largest block that keep the most threads resident. A limit of 0 is none."""

@@ -15,7 +15,7 @@ class Capture:
     """The work that streams have been given since one of them began to capture."""
 
     def __init__(self, origin: "Stream") -> None:
-        self.origin = origin
+        self.origin, self.id = origin, next(origin.ids)
         self.work: list[Work] = []
         self.active = True
         self.valid = True
@@ -27,6 +27,8 @@ class Stream(Owned):
         super().__init__(owner)
         self.flags, self.default = flags, default
         self.priority = min(max(priority, GREATEST_PRIORITY), LEAST_PRIORITY)
+        self.attributes: dict[int, bytes] = {}
+        """Hints that the program has set, and may ask for again."""
         self._joined: Capture | None = None
 
     @property
@@ -80,6 +82,12 @@ class Event(Owned):
     def stamp(self) -> None:
         if self._timed:
             self._time = time.perf_counter()
+
+    def refuse_capture(self) -> None:
+        """One that a capture has recorded stands for a place in the graph, and for no moment."""
+        if self.capture and self.capture.active:
+            self.capture.valid = False
+            raise DriverError(Status.CAPTURED_EVENT)
 
     def milliseconds_since(self, start: "Event") -> float:
         if start._time is None or self._time is None:
