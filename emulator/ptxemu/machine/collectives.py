@@ -15,10 +15,26 @@ _WHOLE_WARP = np.uint32(0xFFFFFFFF)
 
 
 def complete(threads: Threads) -> bool:
-    """Whether every lane that these threads wait for is among them."""
-    if threads.count == threads.batch.size:
-        return True
-    return not (members_of(threads) & _live(threads) & ~threads.present).any()
+    """Whether every lane that these threads wait for is among them. A bad member mask is a fault."""
+    members = members_of(threads)
+    _check_masks(threads, members)
+    return threads.count == threads.batch.size or not _absent(threads, members).any()
+
+
+def _check_masks(threads: Threads, members: Array) -> None:
+    """A lane that its own mask leaves out is an illegal instruction, but only where the warp has to synchronise.
+
+    ptxas's code skips that step if the lanes that run together give one mask, and it names no lane to wait for.
+    """
+    left_out = members >> threads.lane & 1 == 0
+    if not left_out.any():
+        return
+    mask_of_first_lane = members[np.searchsorted(threads.warp, threads.warp)]
+    synchronising = (members != mask_of_first_lane) | (_absent(threads, members) != 0)
+    if (illegal := left_out & np.isin(threads.warp, threads.warp[synchronising])).any():
+        at = int(np.argmax(illegal))
+        reason = f"the member mask {members[at]:#010x} leaves out lane {threads.lane[at]}, which gave it"
+        raise threads.fault("illegal instruction", reason, at)
 
 
 def release(batch: Batch, observers: Sequence[Observer]) -> bool:
@@ -89,5 +105,7 @@ def members_of(threads: Threads) -> Array:
     )
 
 
-def _live(threads: Threads) -> Array:
-    return threads.batch.lanes_by_warp(np.flatnonzero(threads.batch.pc < EXITED))[threads.warp]
+def _absent(threads: Threads, members: Array) -> Array:
+    """The lanes that each thread names, and that are neither here nor gone."""
+    live = threads.batch.lanes_by_warp(np.flatnonzero(threads.batch.pc < EXITED))[threads.warp]
+    return members & live & ~threads.present
