@@ -1,12 +1,15 @@
 """Device printf, assert, malloc and free."""
 
+import io
 import struct
+from contextlib import redirect_stdout
 
 import numpy as np
 import pytest
 
 import ptxemu
 from cuda_compilers import BUILDS, module_of
+from machine_support import run
 
 HEAP = 8 << 20
 PRINTER = """.version 7.1
@@ -32,6 +35,10 @@ def fault_of(*arguments, **options):
     with pytest.raises(ptxemu.Fault) as caught:
         ptxemu.launch(*arguments, **options)
     return caught.value
+
+
+def c_string(name, text):
+    return f".global .b8 {name}[] = {{{', '.join(map(str, text))}, 0}};"
 
 
 def allocate(module, size, threads=1):
@@ -75,6 +82,20 @@ def test_formats(template, layout, values, printed, capsys):
     count = np.zeros(1, np.int32)
     ptxemu.launch(PRINTER, text, arguments, count)
     assert (capsys.readouterr().out, count[0]) == (printed, len(values))
+
+
+def test_bytes_that_are_not_utf8_are_printed_as_they_are(capsysbinary):
+    declarations = ".extern .func vprintf(.param .b64 format, .param .b64 arguments);" + "".join(
+        c_string(*each) for each in (("format", b"\xe9\r\n%s%c%c"), ("text", b"\xff\xc3("))
+    )
+    body = """mov.u64 %a0, format; mov.u64 %a1, text; st.u64 [%buffer], %a1; st.u32 [%buffer+8], 0x80;
+        call vprintf, (%a0, %buffer);"""
+    print("before", end="")
+    run(body, declarations)
+    assert capsysbinary.readouterr().out == b"before\xe9\r\n\xff\xc3(\x80\0"
+    with redirect_stdout(io.StringIO()) as text:
+        run(body, declarations)
+    assert text.getvalue().encode(errors="surrogateescape") == b"\xe9\r\n\xff\xc3(\x80\0"
 
 
 def test_a_null_format_prints_nothing(capsys):

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+import subprocess
 import sys
 import venv
 from pathlib import Path
@@ -75,6 +76,20 @@ def test_a_fault_is_printed_and_fails_the_process(code, expected):
     done = call(f"print('before'); {code}; print('after')")
     assert (done.returncode, done.stdout) == (1, "before\n")
     assert all(part in done.stderr for part in expected), done.stderr
+
+
+def test_a_failed_assertion_keeps_its_bytes():
+    ptx = """.version 7.5 .target sm_35 .address_size 64
+        .extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
+        .global .b8 text[] = {0xe9, 0xff, 0};
+        .entry k() { .reg .b64 t; mov.u64 t, text; call __assertfail, (t, t, 7, t, 1); }"""
+    command = sys.executable, "-c", f"{CALLER}launch(ptx={ptx!r})"
+    done = subprocess.run(
+        command, env=os.environ | {"OCELOT_PATH": str(build.ptx_run())}, capture_output=True
+    )
+    assert (
+        b"\xe9\xff:7: \xe9\xff: block: [0,0,0], thread: [0,0,0] Assertion `\xe9\xff` failed." in done.stderr
+    )
 
 
 def test_a_fault_is_not_lost_in_pytests_capture(tmp_path):

@@ -99,7 +99,7 @@ def _report(error: Error) -> None:
     if test := os.environ.get("PYTEST_CURRENT_TEST"):
         lines.append(f"  during {test}")
     lines.append("ptx_run cannot return an error, so the process ends here.\n")
-    os.write(2, "\n".join(lines).encode(errors="replace"))
+    os.write(2, "\n".join(lines).encode(errors="surrogateescape"))
 
 
 def _release_output() -> None:

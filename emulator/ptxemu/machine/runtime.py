@@ -5,6 +5,7 @@ Threads that make a call together are served in the order of their numbers, so a
 
 import ctypes
 import re
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -41,8 +42,18 @@ def _vprintf(threads: Threads, formats: Array, arguments: Array) -> list[Array]:
         alike = np.array([each == template for each in templates]) & (formats != 0)
         printer = _Printer(threads.where(alike), arguments[alike])
         outputs[alike], taken[alike] = printer.render(template), printer.taken
-    print(b"".join(outputs).decode(errors="replace"), end="", flush=True)
+    _write(b"".join(outputs))
     return [taken]
+
+
+def _write(output: bytes) -> None:
+    """Puts the bytes on Python's stdout as they are, after whatever was printed before them."""
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(output)
+        sys.stdout.buffer.flush()
+    else:  # a notebook's stream, or a StringIO, takes only text
+        print(output.decode(errors="surrogateescape"), end="", flush=True)
 
 
 class _Printer:
@@ -116,7 +127,7 @@ def _assertfail(
 ) -> list[Array]:
     first = threads.where(np.arange(threads.count) == 0)
     condition_text, file_name, function_name = (
-        _strings(first, addresses[:1])[0].decode(errors="replace")
+        _strings(first, addresses[:1])[0].decode(errors="surrogateescape")
         for addresses in (condition, file, function)
     )
     block, thread = (",".join(map(str, place)) for place in first.coordinates())
