@@ -65,6 +65,7 @@ def launch(
     check: bool | None = None,
     trace: tuple[int | Sequence[int], int | Sequence[int]] | None = None,
     arch: str | int | None = None,
+    allow: str | None = None,
 ) -> None:
     """Runs a kernel to its end, or raises `Fault`.
 
@@ -73,7 +74,8 @@ def launch(
     bytes, `references` binds the module's .texref and .surfref names, and `timeout` is in seconds.
     `cooperative` keeps all blocks resident at once, as `grid.sync()` needs. `check` looks for races in shared
     memory and for uses of uninitialised values, and `trace=(block, thread)` prints that thread's steps to stderr.
-    `arch` is as for `load`. A module that is already loaded keeps its own.
+    `arch` is as for `load`. A module that is already loaded keeps its own. `allow` names what is not to be a
+    fault: "misaligned", "volatile-races", or both with a comma between.
     """
     module = ptx_or_module if isinstance(ptx_or_module, Module) else load(ptx_or_module, arch=arch)
     if arch is not None and (wanted := profiles.named(arch).arch) != module.arch:
@@ -82,7 +84,7 @@ def launch(
         )
     chosen = kernel_of(module._program, _choose(module._program, kernel))
     geometry = _dimensions("grid", grid), _dimensions("block", block), _bytes(shared)
-    settings = options.chosen(_seconds(timeout), check, _traced(trace, *geometry[:2]))
+    settings = options.chosen(_seconds(timeout), check, _traced(trace, *geometry[:2]), allow)
     try:
         with module._launching, host.ieee_floats(), ExitStack() as cleanup:
             instance = module._instance

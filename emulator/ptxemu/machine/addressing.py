@@ -5,6 +5,7 @@ import numpy as np
 from ptxemu import card
 from ptxemu.machine import host
 from ptxemu.machine.group import Group
+from ptxemu.machine.options import MISALIGNED
 from ptxemu.numeric.arrays import Array
 from ptxemu.program import data
 
@@ -16,7 +17,7 @@ _JUST_BELOW = 1 << 31
 
 def locate(threads: Group, space: str, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
     """The space is not generic."""
-    if np.bitwise_or.reduce(addresses) % alignment:
+    if np.bitwise_or.reduce(addresses) % alignment and MISALIGNED not in threads.launch.options.allowed:
         at = int(np.argmax(addresses % alignment != 0))
         access, place = describe(size, writing), explain(threads, space, int(addresses[at]))[1]
         raise threads.fault("misaligned", f"{access} needs a multiple of {alignment}, and is at {place}", at)
@@ -52,8 +53,8 @@ def _locate_global(threads: Group, addresses: Array, size: int, writing: bool) -
     first = 0
     while True:
         address = int(addresses[first])
-        region = memory.region_at(address)
-        if not region or address + size > region.start + region.size or (writing and not region.writable):
+        region = memory.region_holding(address, size)
+        if not region or (writing and not region.writable):
             return located, first
         offsets = addresses - region.start
         if remaining is None and offsets.max() <= region.size - size:

@@ -65,6 +65,16 @@ class GlobalMemory:
         region = self._regions[self._starts[index - 1]] if index else None
         return region if region and address < region.start + region.size else None
 
+    def region_holding(self, address: int, size: int) -> Region | None:
+        """One with all of these bytes. A misaligned access may run from a mapping of the host's into the next."""
+        region = self.region_at(address)
+        if not region or address + size <= region.start + region.size:
+            return region
+        after = self.region_at(address + size - 1)
+        if after and after.start - region.start == after.host - region.host == region.size:
+            return region._replace(size=region.size + after.size, writable=region.writable and after.writable)
+        return None
+
     def explain(self, address: int) -> tuple[str, str]:
         """The kind of fault that a bad address makes, and where it points."""
         if address < 1 << 16:

@@ -1,4 +1,4 @@
-"""A launch's time limit, checking and tracing: as the caller gave them, or else from the environment."""
+"""How a launch is limited, checked and traced: as the caller says, or else as the environment does."""
 
 import os
 import re
@@ -8,6 +8,10 @@ from ptxemu.errors import Error
 
 Dimensions = tuple[int, int, int]
 
+MISALIGNED = "misaligned"
+VOLATILE_RACES = "volatile-races"
+
+_ALLOWANCES = (MISALIGNED, VOLATILE_RACES)
 _COORDINATES = r"\d{1,10}(?:,\d{1,10}){0,2}"
 
 
@@ -20,12 +24,32 @@ class Options(NamedTuple):
     timeout: float | None
     check: bool
     trace: Traced | None
+    allowed: frozenset[str]
+    """What would otherwise be a fault."""
 
 
-def chosen(timeout: float | None = None, check: bool | None = None, trace: Traced | None = None) -> Options:
+def chosen(
+    timeout: float | None = None,
+    check: bool | None = None,
+    trace: Traced | None = None,
+    allow: str | None = None,
+) -> Options:
     return Options(
-        _timeout() if timeout is None else timeout, _check() if check is None else check, trace or _trace()
+        _timeout() if timeout is None else timeout,
+        _check() if check is None else check,
+        trace or _trace(),
+        _allowed(os.environ.get("PTXEMU_ALLOW", ""), "PTXEMU_ALLOW")
+        if allow is None
+        else _allowed(allow, "allow"),
     )
+
+
+def _allowed(setting: object, source: str) -> frozenset[str]:
+    if isinstance(setting, str) and (words := frozenset(setting.replace(",", " ").split())).issubset(
+        _ALLOWANCES
+    ):
+        return words
+    raise Error(f"{source} must be {', '.join(_ALLOWANCES)} or both with a comma between, not {setting!r}")
 
 
 def _timeout() -> float | None:
