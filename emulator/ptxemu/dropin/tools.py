@@ -1,13 +1,25 @@
-"""Settings that make other tools keep the PTX in the cubins that they build."""
+"""Settings that make Python's CUDA tools keep the PTX in the cubins that they build.
+
+Triton keeps it unless it is told not to.
+"""
 
 import os
+from pathlib import Path
+
+_STARTUP = Path(__file__).with_name("startup")  # its sitecustomize.py serves cuda.core and numba-cuda
 
 
 def environment() -> dict[str, str]:
-    """The variables to add to this process's environment. What the user has set is kept."""
-    return {"PYCUDA_DEFAULT_NVCC_FLAGS": _with_flag("PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo")}
+    """The variables to add to this process's environment. Each keeps what the user has put in it."""
+    return dict(
+        [
+            _starting_with("PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo", " "),
+            _starting_with("PYTHONPATH", str(_STARTUP), os.pathsep),
+        ]
+    )
 
 
-def _with_flag(variable: str, flag: str) -> str:
-    flags = os.environ.get(variable, "")
-    return flags if flag in flags.split() else f"{flags} {flag}".strip()
+def _starting_with(variable: str, item: str, separator: str) -> tuple[str, str]:
+    given = os.environ.get(variable)
+    others = [other for other in given.split(separator) if other != item] if given else []
+    return variable, separator.join([item, *others])

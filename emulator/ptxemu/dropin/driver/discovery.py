@@ -12,16 +12,20 @@ from ptxemu.dropin.driver.abi import (
     Signed,
     Text,
     Unsigned,
+    array_at,
     call,
     lasting_text,
     text_at,
 )
 from ptxemu.dropin.driver.names import PER_THREAD, SINCE, function_of
 from ptxemu.dropin.driver.state import SHIM, system
-from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.dropin.gpu.status import DriverError, Status, require, warn
 
 _FOUND, _NOT_FOUND, _VERSION_TOO_LOW = range(3)
 _PER_THREAD_FLAG = 2
+_TABLE_OF_THE_RUNTIME = bytes.fromhex(
+    "6bd5fb6c5bf4e74a8987d93912fd9df9"
+)  # CUDA 12 and 13 ask for it as they start
 
 
 @call("cuInit", Needs.NOTHING)
@@ -101,7 +105,21 @@ def profile() -> None:
 
 
 @call("cuGetExportTable", Needs.NOTHING)
-def export_table(table: OutWord) -> None:
-    """NVIDIA's libraries ask for private tables of functions. They are undocumented, so there are none."""
+def export_table(table: OutWord, identifier: int) -> None:
+    """NVIDIA's libraries ask for private tables of functions. They are undocumented, so there are none.
+
+    NVRTC and nvJitLink do without. NVIDIA's runtime gives up, with a status that does not say why.
+    """
     table.set(None)
+    if bytes(array_at(identifier, 16, ctypes.c_char)) == _TABLE_OF_THE_RUNTIME:
+        _explain_the_runtime()
     raise DriverError(Status.NOT_SUPPORTED)
+
+
+@cache  # once is enough
+def _explain_the_runtime() -> None:
+    warn(
+        "this program uses NVIDIA's own CUDA runtime, which needs private parts of NVIDIA's driver and cannot run on "
+        "ptxemu. Build it with `nvcc -cudart shared` and run it under `ptxemu exec`, which puts a runtime of its own "
+        "in that one's place. A library that has the runtime built in, such as CuPy or cuBLAS, cannot run"
+    )

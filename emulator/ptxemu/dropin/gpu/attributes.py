@@ -41,6 +41,7 @@ _ATTRIBUTES = {
     **_from(89, 1, 1, 1),  # concurrent managed access; preemption; registered memory keeps its pointer
     95: 1,  # cooperative launch
     99: 1,  # registers host memory
+    102: 1,  # virtual memory management
     111: card.RESERVED_SHARED,
     **dict.fromkeys((115, 142, 144), 1),  # memory pools: of a device, of a NUMA node, of the host
 }

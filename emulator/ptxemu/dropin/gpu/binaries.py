@@ -169,8 +169,14 @@ def _open_cubin(image: bytes) -> tuple[int, bytes]:
         if elf["e_machine"] != "EM_CUDA" or elf.num_sections() > MAX_PARTS:
             raise ValueError(f"it is not for CUDA, or has over {MAX_PARTS:,} sections")
         architecture = elf["e_flags"] >> (8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0) & 0xFF
-        section = elf.get_section_by_name(_PTX_SECTION)
-        lines = image[section["sh_offset"] :][: section["sh_size"]] if section else b""
+        # Relocatable code has a number after the name, and a linker keeps a section for each input.
+        sections = [section for section in elf.iter_sections() if section.name.startswith(_PTX_SECTION)]
+    require(
+        len(sections) <= 1,
+        Status.NOT_SUPPORTED,
+        "this cubin was linked from several modules, which is not emulated",
+    )
+    lines = image[sections[0]["sh_offset"] :][: sections[0]["sh_size"]] if sections else b""
     return architecture, lines.replace(b"\0", b"\n")
 
 

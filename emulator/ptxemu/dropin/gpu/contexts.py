@@ -10,6 +10,7 @@ from ptxemu.dropin.gpu.setup import Setup
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 from ptxemu.dropin.gpu.streams import Stream
 from ptxemu.dropin.gpu.textures import ImageTable
+from ptxemu.dropin.gpu.virtual import Ranges
 from ptxemu.machine.device import Device
 
 _STACK_SIZE, _HEAP_SIZE = 0, 2
@@ -35,6 +36,7 @@ class System(Owner):
         """One serves every device and context, since addresses are unified."""
         self.memory = Memory(self.machine.memory, setup.profile.global_memory)
         self.pools = Pools(self, self.memory)
+        self.ranges = Ranges(self.memory)
         self.default_stream = Stream(self, default=True)
         self.faults: dict[int, Status] = {}
         """By ordinal. As on a card, no reset gets past one."""

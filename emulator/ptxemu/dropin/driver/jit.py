@@ -1,0 +1,60 @@
+"""Compiling an image, with the caller's JIT options."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ptxemu.dropin.driver.abi import array_at, write_text
+from ptxemu.dropin.driver.state import current, system
+from ptxemu.dropin.gpu.binaries import MAX_IMAGE_BYTES
+from ptxemu.dropin.gpu.code import Code
+from ptxemu.dropin.gpu.status import DriverError, Status
+
+_WALL_TIME, _INFO_LOG, _ERROR_LOG = 2, 3, 5  # CUjit_option; the option after a log is its size
+
+
+class Options:
+    """Only the outputs matter here. They are written into the caller's own array of values."""
+
+    def __init__(self, count: int = 0, keys: int = 0, values: int = 0) -> None:
+        self._values = array_at(values, count)
+        self._places = {key: place for place, key in enumerate(array_at(keys, count, ctypes.c_int))}
+        self._rooms = {
+            log: self._values[self._places[log + 1]] & 0xFFFFFFFF
+            for log in (_INFO_LOG, _ERROR_LOG)
+            if {log, log + 1} <= self._places.keys()
+        }
+        if _WALL_TIME in self._places:
+            self._values[self._places[_WALL_TIME]] = 0
+        self._write(_INFO_LOG, "")
+        self._write(_ERROR_LOG, "")
+
+    def _write(self, log: int, text: str) -> int:
+        if log not in self._rooms:
+            return 0
+        written = write_text(self._values[self._places[log]], self._rooms[log], text)
+        self._values[self._places[log + 1]] = written
+        return written
+
+    @contextmanager
+    def logging(self) -> Iterator[None]:
+        """A refusal's reason goes to the error log if the caller gave one, and is otherwise printed."""
+        try:
+            yield
+        except DriverError as error:
+            reason = "" if self._write(_ERROR_LOG, error.reason) else error.reason
+            raise DriverError(error.status, reason) from None
+
+
+def code_of(image: bytes) -> Code:
+    """For the current context's device, or for the first if there is no context."""
+    return Code(image, system().setup, current().ordinal if system().thread.contexts else 0)
+
+
+def image_in(path: str) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(MAX_IMAGE_BYTES + 1)  # enough to be refused for its size
+    except OSError:
+        raise DriverError(Status.FILE_NOT_FOUND) from None

@@ -1,0 +1,56 @@
+"""Python runs this as it starts under `ptxemu exec`. It turns on line information in cuda.core's compilers.
+
+A cubin then keeps its PTX. cuda.core has no setting for that, and neither has numba-cuda, which links through it.
+This file is read by every Python that the command starts, so it uses nothing of ptxemu.
+"""
+
+import sys
+from functools import wraps
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from pathlib import Path
+from typing import Any
+
+
+class CudaCoreFinder:
+    """Finds cuda.core where Python would, and changes its options once it has been imported."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec: Any = PathFinder.find_spec(name, path) if name == "cuda.core" else None
+        if spec is None or spec.origin is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_change(module: Any) -> None:
+            execute(module)
+            for options in {"ProgramOptions", "LinkerOptions"} & set(dir(module)):
+                add_line_information(getattr(module, options))
+
+        spec.loader.exec_module = execute_and_change
+        return spec
+
+
+def add_line_information(options: Any) -> None:
+    initialise = options.__init__
+
+    @wraps(initialise)
+    def initialise_with_lines(self: Any, *arguments: Any, **named: Any) -> None:
+        initialise(self, *arguments, **named)
+        self.lineinfo = self.lineinfo or not self.debug  # a debug build keeps its PTX too
+
+    options.__init__ = initialise_with_lines
+
+
+def run_the_hidden_one() -> None:
+    """Python imports only the first sitecustomize on its path, and the user may have one."""
+    here = Path(__file__).resolve().parent
+    after = max(index for index, folder in enumerate(sys.path) if Path(folder).resolve() == here) + 1
+    spec = PathFinder.find_spec(__name__, sys.path[after:])
+    if spec and spec.loader:
+        sys.modules[__name__] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[__name__])
+
+
+if __name__ == "sitecustomize":
+    sys.meta_path.insert(0, CudaCoreFinder())
+    run_the_hidden_one()
