@@ -92,14 +92,14 @@ PROFILES = (SM_86, SM_90)
 
 
 def chosen(arch: object = None) -> Profile:
-    """The one that `arch` names, or else the environment. Either way, the environment may replace its rows."""
+    """The one that `arch` names, or else the environment. The environment also says how it approximates."""
     if arch is None:
         setting = os.environ.get(VARIABLE)
         profile = named(setting, VARIABLE) if setting else PROFILES[0]
     else:
         profile = named(arch)
-    rows_file = os.environ.get(sfu_rows.VARIABLE)
-    return _with_rows(profile, rows_file) if rows_file else profile
+    rows_file, accurate = os.environ.get(sfu_rows.VARIABLE), _wants_accuracy()
+    return _with_rows(profile, rows_file, accurate) if rows_file or accurate else profile
 
 
 def named(arch: object, source: str = "arch") -> Profile:
@@ -112,6 +112,14 @@ def named(arch: object, source: str = "arch") -> Profile:
     raise Error(f"{source} must be {choices}, not {arch!r}")
 
 
+def _wants_accuracy() -> bool:
+    setting = os.environ.get("PTXEMU_APPROX") or "card"
+    if setting not in ("card", "accurate"):
+        raise Error(f"PTXEMU_APPROX must be card or accurate, not {setting!r}")
+    return setting == "accurate"
+
+
 @cache
-def _with_rows(profile: Profile, path: str) -> Profile:
-    return replace(profile, rows={**profile.rows, **sfu_rows.read(path)})
+def _with_rows(profile: Profile, path: str | None, bypassed: bool) -> Profile:
+    others = sfu_rows.read(path) if path else {}
+    return replace(profile, rows=sfu_rows.Rows({**profile.rows.by_function, **others}, bypassed))

@@ -1,21 +1,23 @@
 """The approximate floating-point instructions: the special function unit, and the code ptxas wraps around it.
 
 The unit knows no subnormals, so without `.ftz` an operand is scaled into its range and the result back.
+Where the user has asked for accuracy, `_accurately` takes the place of every meaning here.
 """
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ptxemu.isa.floating import BRAIN_HALVES, HALVES
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, newer, pure
-from ptxemu.numeric import floats, nans, sfu
-from ptxemu.numeric.formats import F16, F32, F64, Format
+from ptxemu.numeric import accurate, floats, nans, sfu
+from ptxemu.numeric.formats import F16, F32, F64, FORMATS, Format
 from ptxemu.numeric.integers import join, split
 from ptxemu.numeric.lanes import Lanes, select
 from ptxemu.numeric.sfu_rows import Rows
 
-_approximate = partial(pure, reads_rows=True)
+_Meaning = Callable[..., Lanes]
 
 _EXPLICIT = Since(1.4)
 _TURING = Since(7.0, 75)
@@ -24,6 +26,41 @@ _TURNS_PER_RADIAN = 0x3E22F983
 _MINUS_24 = 0xC1C00000
 _MINUS_126 = 0xC2FC0000
 _THREE_EIGHTHS = 0x3FD8000000000000
+
+_ACCURATE: dict[str, _Meaning] = {
+    "rcp": accurate.rcp,
+    "div": partial(floats.divide, F64),
+    "sqrt": partial(floats.sqrt, F64),
+    "rsqrt": accurate.rsqrt,
+    "lg2": accurate.lg2,
+    "ex2": accurate.ex2,
+    "sin": accurate.sin,
+    "cos": accurate.cos,
+    "tanh": accurate.tanh,
+}
+
+
+def _approximate(pattern: str, **options: Any) -> Callable[[_Meaning], _Meaning]:
+    def declare(as_the_card: _Meaning) -> _Meaning:
+        @pure(pattern, reads_rows=True, **options)
+        def meaning(form: Form, rows: Rows, **operands: Lanes) -> Lanes:
+            return _accurately(form, **operands) if rows.bypassed else as_the_card(form, rows, **operands)
+
+        return as_the_card
+
+    return declare
+
+
+def _accurately(form: Form, a: Lanes, b: Lanes | None = None) -> Lanes:
+    """Computes each element in f64, and rounds it to nearest."""
+    format, ftz = FORMATS[form.type.name], "ftz" in form
+
+    def element(*operands: Lanes) -> Lanes:
+        widened = (floats.convert(F64, format, format.flush(operand, ftz)) for operand in operands)
+        result = floats.convert(format, F64, _ACCURATE[form.opcode](*widened), ftz=ftz)
+        return result if format is F64 else nans.settle(format, result)
+
+    return join(*map(element, split(a, format.width))) if b is None else element(a, b)
 
 
 def _times_two_to(exponent: int, a: Lanes, format: Format = F32) -> Lanes:

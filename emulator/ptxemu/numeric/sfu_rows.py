@@ -7,6 +7,7 @@ lists of [C0, C1, C2], which stand for C0 + C1 * x + C2 * square(x).
 import json
 import lzma
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from ptxemu.errors import Error
@@ -16,8 +17,6 @@ VARIABLE = "PTXEMU_SFU_ROWS"
 
 Columns = tuple[tuple[int, ...], ...]
 """Every row's C0, every row's C1 and every row's C2."""
-Rows = Mapping[str, Columns]
-"""By function. cos goes with sin."""
 
 _ROW_COUNTS = {"rcp": 128, "rsqrt": 128, "sqrt": 128, "ex2": 64, "lg2": 64, "sin": 64, "tanh": 51}
 _FORMAT_VERSION = 1
@@ -25,7 +24,18 @@ _MOST_BYTES = 1 << 20
 _COEFFICIENT_LIMIT = 1 << 44
 
 
-def read(path: str) -> Rows:
+@dataclass(frozen=True)
+class Rows:
+    by_function: Mapping[str, Columns]
+    """cos goes with sin."""
+    bypassed: bool = False
+    """The approximate instructions do without the unit, and are accurate. Texture sampling still uses it."""
+
+    def __getitem__(self, function: str) -> Columns:
+        return self.by_function[function]
+
+
+def read(path: str) -> Mapping[str, Columns]:
     try:
         with lzma.open(path) if path.endswith(".xz") else Path(path).open("rb") as file:
             return _parse(file.read(_MOST_BYTES + 1))
@@ -34,7 +44,7 @@ def read(path: str) -> Rows:
         raise Error(f"cannot use {path} as the special function unit's rows ({VARIABLE}): {reason}") from None
 
 
-def _parse(data: bytes) -> Rows:
+def _parse(data: bytes) -> Mapping[str, Columns]:
     if len(data) > _MOST_BYTES:
         raise ValueError(f"it has over {_MOST_BYTES} bytes")
     try:
@@ -60,4 +70,4 @@ def _is_coefficient(value: object) -> bool:
     return type(value) is int and abs(value) < _COEFFICIENT_LIMIT
 
 
-BUNDLED = _parse(Path(__file__).with_name("sfu-rows.json").read_bytes())
+BUNDLED = Rows(_parse(Path(__file__).with_name("sfu-rows.json").read_bytes()))
