@@ -48,7 +48,19 @@ MBARRIER = "@%p3 mbarrier.init.shared.b64 [flag], 64; bar.sync 0;"
 PHASE = "w: mbarrier.test_wait.parity.shared.b64 %p0, [flag], 0; @!%p0 bra w;"
 ARRIVE = "mbarrier.arrive.shared.b64 _, [flag];"
 VOLATILE = "st.volatile.shared.u32 [flag], 1;", "ld.volatile.shared.u32 %r1, [flag];"
+WRITE_VOLATILE, READ_VOLATILE = "st.volatile.shared.u32 [%r9], %t;", "ld.volatile.shared.u32 %r0, [%r8];"
 
+VOLATILE_RACES = {
+    "read after write": between(WRITE_VOLATILE, "", READ_VOLATILE),
+    "write after read": between(
+        f"{WRITE} bar.sync 0; {READ_VOLATILE}", "", "st.volatile.shared.u32 [%r9], -1;"
+    ),
+    "write after write": between(WRITE_VOLATILE, "", "st.volatile.shared.u32 [%r7], %t;"),
+    "writes at once": f"st.volatile.shared.u32 [s], %t; // here {OTHER}",
+    "atomic after write": between(f"@%p3 {VOLATILE[0]}", "", "red.shared.add.u32 [flag], 1;"),
+    "fence before the last barrier": between(f"membar.cta; bar.sync 0; {WRITE_VOLATILE}", "", READ_VOLATILE),
+    "fence by other threads": between(f"@%p2 membar.cta; {WRITE_VOLATILE}", "", READ_VOLATILE),
+}
 RACES = {
     "read after write": between(WRITE, "", READ_NEAR),
     "write after read": between(f"{WRITE} bar.sync 0; {READ_FAR}", "", "st.shared.u32 [%r9], -1;"),
@@ -72,7 +84,8 @@ RACES = {
         f"@%p2 bar.arrive 1, 64; {WRITE}", "@!%p2 bar.sync 1, 64;", f"@!%p2 {READ_FAR}"
     ),
     "fence alone": between(WRITE, "membar.cta;", READ_FAR),
-    "flag without a fence": handing_over(*VOLATILE),
+    "flag without a fence": handing_over("st.relaxed.cta.shared.u32 [flag], 1;", VOLATILE[1]),
+    "plain read of a volatile write": between(WRITE_VOLATILE, "", READ_NEAR),
     "lock without a fence": under_lock(""),
     "plain read of an atomic": between(
         f"{ZERO_FLAG} red.shared.add.u32 [flag], 1;", "", "ld.shared.u32 %r0, [flag];"
@@ -105,12 +118,15 @@ ORDERED = {
     ),
     "all lanes after a butterfly": "shfl.sync.bfly.b32 %r1, %t, 1, 31, -1; @%p2 st.shared.u32 [s], %r1;",
     "neighbouring bytes": "mov.u32 %r1, s; add.u32 %r1, %r1, %t; st.shared.u8 [%r1], %t;",
-    "volatile": between("st.volatile.shared.u32 [%r9], %t;", "", "ld.volatile.shared.u32 %r0, [%r8];"),
+    "volatile and warp sync": between(WRITE_VOLATILE, "bar.warp.sync -1;", READ_VOLATILE),
+    "relaxed": between("st.relaxed.cta.shared.u32 [%r9], %t;", "", "ld.relaxed.cta.shared.u32 %r0, [%r8];"),
+    "volatile read of an atomic": f"{ZERO_FLAG} red.shared.add.u32 [flag], 1; {VOLATILE[1]}",
     "atomics": f"{ZERO_FLAG} red.shared.add.u32 [flag], 1; bar.sync 0; ld.shared.u32 %r0, [flag];",
     "fence and flag": handing_over("membar.cta;" + VOLATILE[0], VOLATILE[1]),
     "release and acquire": handing_over(
         "st.release.cta.u32 [%buffer], 1;", "ld.acquire.cta.u32 %r1, [%buffer];"
     ),
+    "fence and flag, polled first": f"{ZERO_FLAG} {VOLATILE[1]} membar.cta; @%p3 {VOLATILE[0]}",
     "lock": under_lock("fence.acq_rel.cta;"),
     "mbarrier": between(MBARRIER + WRITE, ARRIVE + PHASE, READ_FAR),
     "copy": between(COPY, f"{COMMIT} {COMMIT} cp.async.wait_group 1; bar.sync 0;", READ_FAR),
@@ -121,13 +137,25 @@ ORDERED = {
 }
 
 
+@pytest.mark.parametrize("allow", ["", "volatile-races"])
 @pytest.mark.parametrize("name", RACES)
-def test_race_names_both_accesses(name):
+def test_race_names_both_accesses(name, allow):
     body = SETUP + RACES[name]
     run(body, SHARED, block=64, check=False)
+    fault = fault_of(body, SHARED, block=64, check=True, allow=allow)
+    assert fault.kind == "race"
+    assert f"on line {line_of(kernel(body, SHARED), OTHER)}\n" in str(fault)
+    assert "PTXEMU_ALLOW" not in str(fault)
+
+
+@pytest.mark.parametrize("name", VOLATILE_RACES)
+def test_volatile_race_is_reported_unless_it_is_allowed(name):
+    body = SETUP + VOLATILE_RACES[name]
     fault = fault_of(body, SHARED, block=64, check=True)
     assert fault.kind == "race"
     assert f"on line {line_of(kernel(body, SHARED), OTHER)}\n" in str(fault)
+    assert str(fault).endswith("set PTXEMU_ALLOW=volatile-races")
+    run(body, SHARED, block=64, check=True, allow="volatile-races")
 
 
 @pytest.mark.parametrize("name", ORDERED)

@@ -1,7 +1,8 @@
 """Finds accesses to shared memory that conflict, and that nothing orders.
 
 Each byte remembers its last write and two reads. A write that changes nothing counts as a read, so threads may
-agree on a value. Two strong accesses (atomic, volatile, or with a scope) never race.
+agree on a value. Two strong accesses never race. Those are the ones that threads signal with: atomics, accesses with
+a scope, volatile reads, and volatile writes that follow a fence. Any other volatile write is like a plain one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from ptxemu.machine import addressing
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.collectives import members_of
 from ptxemu.machine.operands import operands_of
+from ptxemu.machine.options import VOLATILE_RACES
 from ptxemu.machine.stack import as_bytes
 from ptxemu.machine.threads import Access, Observer, Threads, thread_at
 from ptxemu.numeric.arrays import Array
@@ -49,13 +51,15 @@ class Races(Observer):
         self.reduced = np.zeros(batch.size, bool)
         """It has shuffled in a butterfly since its last barrier. Triton then lets all lanes store their sum to one
         word, though each may have rounded differently."""
+        self.fenced = np.zeros(batch.size, bool)
+        """It has passed a fence since its last barrier."""
         self.commits = np.zeros(batch.size, np.int32)
         self.copy_group = np.zeros(self.bytes.size, np.int32)
         self.touched: list[_Touched] = []
 
     def arrived(self, barrier: tuple[int, int], numbers: Array) -> None:
         self.clocks.arrive(barrier, numbers)
-        self.reduced[numbers] = False
+        self.reduced[numbers] = self.fenced[numbers] = False
 
     def released(self, barrier: tuple[int, int], numbers: Array) -> None:
         self.clocks.leave(barrier, numbers)
@@ -72,6 +76,7 @@ class Races(Observer):
             self._await_copies(threads)
         if op.communicates and _releases(threads):
             self.clocks.fence(threads.number)
+            self.fenced[threads.index] = True
         self.touched = []
         yield
         for touched in self.touched:
@@ -92,9 +97,19 @@ class Races(Observer):
             cells = (starts[:, None] + np.arange(size)).ravel()
             records = np.empty(threads.count, _RECORD)
             records["time"], records["thread"] = self.clocks.now(threads.number), threads.thread
-            records["pc"], records["strong"], records["writing"] = threads.pc, op.communicates, writing
+            records["pc"], records["strong"], records["writing"] = (
+                threads.pc,
+                self._is_strong(access),
+                writing,
+            )
             numbers, records = np.repeat(threads.number, size), np.repeat(records, size)
             self.touched.append(_Touched(access, cells, numbers, records, self.bytes[cells]))
+
+    def _is_strong(self, access: Access) -> Array | bool:
+        op, allowed = access.threads.op, self.batch.launch.options.allowed
+        if access.writing and "volatile" in op.form and VOLATILE_RACES not in allowed:
+            return self.fenced[access.threads.index]
+        return op.communicates
 
     def _check(self, touched: _Touched, everyone: Threads) -> None:
         access, cells, numbers, records, before = touched
@@ -113,12 +128,13 @@ class Races(Observer):
 
         rivals = np.unique_all(cells)
         contested = rivals.counts[rivals.inverse_indices] > 1
-        if contested.any() and not access.threads.op.communicates:
+        if contested.any() and not records["strong"].all():
             if access.threads.op.definition.meaning is memory.store:
                 winners = np.empty(len(rivals.values), _RECORD)
                 winners[rivals.inverse_indices] = records
-                lost = (_stored(access, everyone) != self.bytes[cells]) & ~self.reduced[numbers]
-                self._refuse(touched, lost, winners[rivals.inverse_indices])
+                winner = winners[rivals.inverse_indices]
+                excused = self.reduced[numbers] | (records["strong"] & winner["strong"])
+                self._refuse(touched, (_stored(access, everyone) != self.bytes[cells]) & ~excused, winner)
             self.agreed[cells[contested]] = True
         if (quiet := contested | ~changes).any():
             self._note_reads(cells[quiet], numbers[quiet], records[quiet])
@@ -168,7 +184,12 @@ class Races(Observer):
             rival = f"is not ordered with the {'write' if record['writing'] else 'read'}"
         reason = f"{addressing.describe(size, writing)} at {place} {rival} on line {other.op.syntax.line}"
         fault = threads.fault("race", reason, at // size)
-        raise Fault(f"{fault.reason}\nthe other access is\n{other.whereabouts()}", fault.line, fault.kind)
+        lines = [fault.reason, "the other access is", other.whereabouts()]
+        if threads.op.communicates and other.op.communicates:
+            lines.append(
+                f"volatile orders nothing: if this race is deliberate, set PTXEMU_ALLOW={VOLATILE_RACES}"
+            )
+        raise Fault("\n".join(lines), fault.line, fault.kind)
 
 
 def _releases(threads: Threads) -> bool:
