@@ -10,6 +10,9 @@ from cuda.bindings import driver as cu
 from numpy.testing import assert_array_equal, assert_equal
 
 import driver_image_scenarios  # noqa: F401
+import driver_loading_scenarios  # noqa: F401
+import driver_memory_scenarios  # noqa: F401
+import driver_stream_scenarios  # noqa: F401
 from driver_support import (
     HEADER,
     SCALE,
@@ -98,19 +101,6 @@ def refused_modules_get_a_status_and_a_log():
     assert_equal(bytes(log), b"this\0###")
     fails("FILE_NOT_FOUND", cu.cuModuleLoad(b"no-such-file.ptx"))
     ok(cu.cuCtxSynchronize())
-
-
-@scenario
-def one_ptx_input_passes_through_the_linker():
-    start()
-    link, ptx = ok(cu.cuLinkCreate(0, [], [])), (HEADER + SCALE).encode()
-    add = link, cu.CUjitInputType.CU_JIT_INPUT_PTX, ptx, len(ptx), b"input", 0, [], []
-    ok(cu.cuLinkAddData(*add))
-    fails("NOT_SUPPORTED", cu.cuLinkAddData(*add))
-    module, data = ok(cu.cuModuleLoadData(ok(cu.cuLinkComplete(link))[0])), upload([4])
-    ok(cu.cuLinkDestroy(link))
-    ok(launch(kernel(module, "scale"), 2, data))
-    assert_equal(download(data, 1), [8])
 
 
 @scenario

@@ -48,7 +48,8 @@ def fails(name, result):
     assert_equal(result[0].name, f"CUDA_ERROR_{name}")
 
 
-def start(body=SCALE):
+def start(body=SCALE, devices=""):
+    os.environ["PTXEMU_DEVICES"] = devices
     ok(cu.cuInit(0))
     ok(cu.cuCtxSetCurrent(ok(cu.cuDevicePrimaryCtxRetain(0))))
     return ok(cu.cuModuleLoadData((HEADER + body).encode()))
@@ -104,3 +105,9 @@ def run_forked(function):
         status = os.waitpid(child, 0)[1]
         output.seek(0)
         return status, output.read()
+
+
+def plain(symbol, *arguments):
+    """Calls an export with no cuda-python in between. A number is passed as a word, and the status is named."""
+    words = [ctypes.c_uint64(int(each)) if hasattr(each, "__int__") else each for each in arguments]
+    return (cu.CUresult(ctypes.CDLL("libcuda.so.1")[symbol](*words)),)

@@ -54,9 +54,17 @@ module = ok(cu.cuModuleLoadData(b".version 7.8 .target sm_90 .address_size 64 .e
 print(ok(cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(ok(cu.cuModuleGetFunction(module, b"k")), 128, 0)))
 """
 C_PROGRAM = """
+#include <pthread.h>
 #include <stdio.h>
-int cuInit(unsigned), cuDeviceGetName(char *, int, int);
-int main(void) { char name[99]; return cuInit(0) || cuDeviceGetName(name, 99, 0) || puts(name) < 0; }
+int cuInit(unsigned), cuDeviceGetName(char *, int, int), cuCtxCreate_v2(void **, unsigned, int), cuCtxSynchronize(void);
+void *keeps_its_context(void *context) { return cuCtxCreate_v2(&context, 0, 0) || cuCtxSynchronize() ? 0 : context; }
+int main(void) {
+    char name[99];
+    pthread_t thread;
+    void *kept;
+    if (cuInit(0) || pthread_create(&thread, 0, keeps_its_context, 0) || pthread_join(thread, &kept)) return 1;
+    return !kept || cuDeviceGetName(name, 99, 0) || puts(name) < 0;
+}
 """
 
 
@@ -75,6 +83,16 @@ def test_a_fault_is_printed_in_full(outcomes):
     printed = outcomes["an_overrun_is_sticky"][1]
     for part in ("line 10", "offset 4 of a device allocation", "ld.global.u32", "thread (1, 0, 0)"):
         assert part in printed
+
+
+def test_what_is_not_emulated_is_named(outcomes):
+    printed = outcomes["what_is_not_emulated_is_exported"][1]
+    assert printed == "ptxemu: cuIpcGetMemHandle: this function is not emulated\n"
+
+
+def test_only_the_runtime_is_told_that_there_are_no_private_tables(outcomes):
+    (line,) = outcomes["there_are_no_private_tables"][1].splitlines()
+    assert "-cudart shared" in line
 
 
 def test_tinygrad_runs_with_graphs_and_events():
@@ -145,7 +163,7 @@ def test_a_bad_description_is_named(monkeypatch, description):
 def test_a_c_program_works_or_is_told_why_not(tmp_path):
     folder = build.libcuda().parent
     (tmp_path / "app.c").write_text(C_PROGRAM)
-    output_of(run("cc", tmp_path / "app.c", "-o", tmp_path / "app", f"-L{folder}", "-lcuda"))
+    output_of(run("cc", tmp_path / "app.c", "-o", tmp_path / "app", f"-L{folder}", "-lcuda", "-pthread"))
     done = run(tmp_path / "app", LD_LIBRARY_PATH=folder)
     if sysconfig.get_config_var("Py_ENABLE_SHARED"):
         assert "emulated" in output_of(done)

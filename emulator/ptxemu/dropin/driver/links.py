@@ -1,23 +1,27 @@
-"""The linker, for one input."""
+"""The linker. It gives back PTX in place of a cubin."""
 
 import ctypes
 
 from ptxemu.dropin.driver.abi import OptionalWord, OutWord, Text, Unsigned, array_at, call
-from ptxemu.dropin.driver.jit import Options, code_of, image_in
+from ptxemu.dropin.driver.jit import Options, image_in
 from ptxemu.dropin.driver.state import current
+from ptxemu.dropin.gpu.code import Code, text_of
 from ptxemu.dropin.gpu.lifetime import Owned
-from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.dropin.gpu.linking import link
+from ptxemu.dropin.gpu.status import Status, refused_as, require
+from ptxemu.errors import Refused
+from ptxemu.syntax.parser import parse
 
 _LAST_KIND_WITH_PTX = 2  # CUjitInputType: a cubin, PTX and a fatbin come first
 
 
 class Link(Owned):
-    """Takes one input, and gives it back in place of a cubin."""
-
     def __init__(self, options: Options) -> None:
         super().__init__(current())
+        self._device = current().system.setup, current().ordinal
         self._options = options
-        self.image: ctypes.Array[ctypes.c_char] | None = None
+        self._texts: list[str] = []
+        self._results: list[ctypes.Array[ctypes.c_char]] = []
 
     def add(self, kind: int, image: bytes) -> None:
         with self._options.logging():
@@ -26,9 +30,19 @@ class Link(Owned):
                 Status.NOT_SUPPORTED,
                 "only PTX, a fatbin or a cubin can be linked",
             )
-            require(self.image is None, Status.NOT_SUPPORTED, "linking several inputs is not emulated")
-            code_of(image)
-        self.image = ctypes.create_string_buffer(image)
+            text = text_of(image, *self._device)
+            with refused_as(Status.INVALID_PTX, Refused):
+                parse(text, current().system.setup.profile.sm)  # so that an error has a line of this input
+        self._texts.append(text)
+
+    def complete(self) -> "ctypes.Array[ctypes.c_char]":
+        """The result lasts as long as the link does."""
+        with self._options.logging():
+            require(self._texts, reason="there is nothing to link")
+            image = link(self._texts).encode()
+            Code(image, *self._device)
+        self._results.append(ctypes.create_string_buffer(image))
+        return self._results[-1]
 
 
 @call("cuLinkCreate_v2")
@@ -37,23 +51,22 @@ def create_link(count: Unsigned, keys: int, values: int, result: OutWord) -> Non
 
 
 @call("cuLinkAddData_v2")
-def link_data(link: Link, kind: Unsigned, image: int, size: int) -> None:
-    link.add(kind, bytes(array_at(image, size, ctypes.c_char)))
+def link_data(state: Link, kind: Unsigned, image: int, size: int) -> None:
+    state.add(kind, bytes(array_at(image, size, ctypes.c_char)))
 
 
 @call("cuLinkAddFile_v2")
-def link_file(link: Link, kind: Unsigned, path: Text) -> None:
-    link.add(kind, image_in(path))
+def link_file(state: Link, kind: Unsigned, path: Text) -> None:
+    state.add(kind, image_in(path))
 
 
 @call("cuLinkComplete")
-def complete_link(link: Link, image: OutWord, size: OptionalWord) -> None:
-    if link.image is None:
-        raise DriverError(Status.INVALID_VALUE, "there is nothing to link")
-    image.set(ctypes.addressof(link.image))
-    size.set(len(link.image))
+def complete_link(state: Link, image: OutWord, size: OptionalWord) -> None:
+    result = state.complete()
+    image.set(ctypes.addressof(result))
+    size.set(len(result))
 
 
 @call("cuLinkDestroy")
-def destroy_link(link: Link) -> None:
-    link.destroy()
+def destroy_link(state: Link) -> None:
+    state.destroy()

@@ -6,6 +6,7 @@ from typing import Annotated
 from ptxemu.dropin.driver.abi import (
     Needs,
     OptionalWord,
+    Out,
     OutFloat,
     OutInt,
     OutWord,
@@ -14,13 +15,14 @@ from ptxemu.dropin.driver.abi import (
     array_at,
     call,
 )
-from ptxemu.dropin.driver.state import CALLER, context_of, current, find, system
-from ptxemu.dropin.gpu.graphs import Graph
-from ptxemu.dropin.gpu.status import Status, require
-from ptxemu.dropin.gpu.streams import Event, Stream, Work
+from ptxemu.dropin.driver.state import CALLER, context_of, current, find, handle_of, system
+from ptxemu.dropin.gpu.graphs import Graph, Node
+from ptxemu.dropin.gpu.status import require
+from ptxemu.dropin.gpu.streams import Capture, Event, Stream, Work
 
 _NULL, _LEGACY, _PER_THREAD = range(3)  # the handles of the default streams
 _LAST_CAPTURE_MODE = 2
+_PLAIN_EDGE = ctypes.c_uint64()  # a CUgraphEdgeData of zeros
 _PRIORITY = 8
 # By CUstreamAttrID: the access policy window, how to synchronise, the priority, and memory domains and their map.
 _ATTRIBUTE_BYTES = {1: 32, 3: 4, _PRIORITY: 4, 9: 2, 10: 4}
@@ -146,24 +148,65 @@ def capture_info(stream: AnyStream, status: OutInt, identity: OptionalWord) -> N
 
 @call("cuStreamGetCaptureInfo_v2")
 def capture_info_v2(
-    stream: AnyStream, status: OutInt, identity: OptionalWord, graph: int, nodes: int, count: int
+    stream: AnyStream,
+    status: OutInt,
+    identity: OptionalWord,
+    graph: OptionalWord,
+    last: OptionalWord,
+    count: OptionalWord,
 ) -> None:
-    capture_info_v3(stream, status, identity, graph, nodes, 0, count)
+    capture_info_v3(stream, status, identity, graph, last, Out(ctypes.c_uint64, 0, optional=True), count)
 
 
 @call("cuStreamGetCaptureInfo_v3")
 def capture_info_v3(
-    stream: AnyStream, status: OutInt, identity: OptionalWord, graph: int, nodes: int, edges: int, count: int
+    stream: AnyStream,
+    status: OutInt,
+    identity: OptionalWord,
+    graph: OptionalWord,
+    last: OptionalWord,
+    edges: OptionalWord,
+    count: OptionalWord,
 ) -> None:
     capture_info(stream, status, identity)
-    asks_for_graph = stream.capture and any((graph, nodes, edges, count))
-    require(not asks_for_graph, Status.NOT_SUPPORTED, "a capture has no graph until it ends")
+    if stream.capture:
+        captured = _graph_of(stream.capture)
+        graph.set(captured)
+        count.set(bool(captured.last))
+        if captured.last:
+            last.set(ctypes.addressof(captured.last_handle))
+            edges.set(ctypes.addressof(_PLAIN_EDGE))
 
 
 @call("cuStreamEndCapture")
 def end_capture(stream: AnyStream, result: OutWord) -> None:
     result.set(None)
-    result.set(Graph(system(), stream.end_capture()))
+    capture = stream.capture
+    stream.end_capture()
+    result.set(_graph_of(capture) if capture else None)
+
+
+class _Captured(Graph):
+    """A capture's work as a chain, in the order in which it was submitted."""
+
+    def __init__(self) -> None:
+        super().__init__(system())
+        self.last: list[Node] = []
+        self.last_handle = ctypes.c_uint64()
+        self._taken = 0
+
+    def catch_up(self, capture: Capture) -> None:
+        for work in capture.work[self._taken :]:
+            self.last = [self.add(work, self.last)]
+            self.last_handle.value = handle_of(self.last[0])
+        self._taken = len(capture.work)
+
+
+def _graph_of(capture: Capture) -> _Captured:
+    if not isinstance(capture.graph, _Captured):
+        capture.graph = _Captured()
+    capture.graph.catch_up(capture)
+    return capture.graph
 
 
 def host_function(address: int, data: int) -> Work:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from ptxemu.dropin.gpu.linking import link
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 
 MAX_IMAGE_BYTES = 256 << 20
@@ -95,8 +96,8 @@ def ptx_in(image: bytes, device: int) -> bytes:
     require(
         ptx,
         Status.NO_BINARY_FOR_GPU,
-        "this cubin holds no PTX, and machine code is not emulated. Add -lineinfo to the options of nvcc, NVRTC or "
-        "ptxas, which keeps the PTX in the cubin",
+        "this cubin holds no PTX, and machine code is not emulated. Add -lineinfo to the options of nvcc, NVRTC, "
+        "nvJitLink or ptxas, which keeps the PTX in the cubin",
     )
     require(
         _Entry(_CUBIN_ENTRY, architecture, 0, memoryview(image), 0).suits(device),
@@ -113,7 +114,9 @@ def _ptx_in_fatbin(image: bytes, device: int) -> bytes:
     suitable = [entry for entry in entries if entry.suits(device)]
     for entry in sorted(suitable, key=lambda entry: (-entry.architecture, entry.kind)):
         content = _unpack(entry)
-        if ptx := content.partition(b"\0")[0] if entry.kind == _PTX_ENTRY else _open_cubin(content)[1]:
+        if entry.kind == _PTX_ENTRY:
+            return content.partition(b"\0")[0]
+        if ptx := _open_cubin(content)[1]:
             return ptx
     held = ", ".join(dict.fromkeys(entry.name for entry in entries[:20])) or "nothing"
     raise DriverError(
@@ -170,14 +173,17 @@ def _open_cubin(image: bytes) -> tuple[int, bytes]:
             raise ValueError(f"it is not for CUDA, or has over {MAX_PARTS:,} sections")
         architecture = elf["e_flags"] >> (8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0) & 0xFF
         # Relocatable code has a number after the name, and a linker keeps a section for each input.
-        sections = [section for section in elf.iter_sections() if section.name.startswith(_PTX_SECTION)]
-    require(
-        len(sections) <= 1,
-        Status.NOT_SUPPORTED,
-        "this cubin was linked from several modules, which is not emulated",
-    )
-    lines = image[sections[0]["sh_offset"] :][: sections[0]["sh_size"]] if sections else b""
-    return architecture, lines.replace(b"\0", b"\n")
+        spans = [
+            (section["sh_offset"], section["sh_size"])
+            for section in elf.iter_sections()
+            if section.name.startswith(_PTX_SECTION)
+        ]
+        if sum(size for _, size in spans) > len(image):
+            raise ValueError("its sections are larger than it is")
+    texts = [
+        image[start : start + size].replace(b"\0", b"\n").decode(errors="replace") for start, size in spans
+    ]
+    return architecture, link(texts).encode() if texts else b""
 
 
 def _check_size(size: int) -> None:

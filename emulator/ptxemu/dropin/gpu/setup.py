@@ -28,6 +28,10 @@ class Card(NamedTuple):
         return f"{self.model} (emulated by ptxemu)"
 
     @property
+    def architecture(self) -> int:
+        return 10 * self.capability[0] + self.capability[1]
+
+    @property
     def pci_bus(self) -> int:
         return self.slot + 1
 

@@ -17,6 +17,8 @@ class Capture:
     def __init__(self, origin: "Stream") -> None:
         self.origin, self.id = origin, next(origin.ids)
         self.work: list[Work] = []
+        self.graph: Owned | None = None
+        """Made when the program first asks for it, which may be before the capture ends."""
         self.active = True
         self.valid = True
 

@@ -5,7 +5,7 @@ This file is read by every Python that the command starts, so it uses nothing of
 """
 
 import sys
-from functools import wraps
+from copy import copy
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 
 class CudaCoreFinder:
-    """Finds cuda.core where Python would, and changes its options once it has been imported."""
+    """Finds cuda.core where Python would, and changes its compilers once it has been imported."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         spec: Any = PathFinder.find_spec(name, path) if name == "cuda.core" else None
@@ -23,22 +23,34 @@ class CudaCoreFinder:
 
         def execute_and_change(module: Any) -> None:
             execute(module)
-            for options in {"ProgramOptions", "LinkerOptions"} & set(dir(module)):
-                add_line_information(getattr(module, options))
+            add_line_information(module)
 
         spec.loader.exec_module = execute_and_change
         return spec
 
 
-def add_line_information(options: Any) -> None:
-    initialise = options.__init__
+def add_line_information(core: Any) -> None:
+    """The classes are compiled and cannot be changed, so subclasses take their place."""
+    if not hasattr(core, "Program"):
+        return  # before 0.5, they are in cuda.core.experimental
 
-    @wraps(initialise)
-    def initialise_with_lines(self: Any, *arguments: Any, **named: Any) -> None:
-        initialise(self, *arguments, **named)
-        self.lineinfo = self.lineinfo or not self.debug  # a debug build keeps its PTX too
+    class Program(core.Program):  # type: ignore[misc]
+        def __init__(self, code: Any, code_type: str, options: Any = None) -> None:
+            if code_type.lower() != "nvvm":  # which has no such option, and gives no cubin
+                options = with_lines(options, core.ProgramOptions)
+            super().__init__(code, code_type, options)
 
-    options.__init__ = initialise_with_lines
+    class Linker(core.Linker):  # type: ignore[misc]
+        def __init__(self, *inputs: Any, options: Any = None) -> None:
+            super().__init__(*inputs, options=with_lines(options, core.LinkerOptions))
+
+    core.Program, core.Linker = Program, Linker
+
+
+def with_lines(given: Any, kind: type) -> Any:
+    options = kind(**(given or {})) if isinstance(given, (dict, type(None))) else copy(given)
+    options.lineinfo = options.lineinfo or not options.debug  # a debug build keeps its PTX too
+    return options
 
 
 def run_the_hidden_one() -> None:

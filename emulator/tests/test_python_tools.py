@@ -1,0 +1,93 @@
+"""Python's CUDA tools, unchanged under `ptxemu exec`. The `programs` extra installs all but PyCUDA."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from cuda_compilers import TOOLKIT
+from dropin_support import needs_shims, output_of, run, run_on_driver
+from ptxemu.dropin import tools
+
+TESTS = Path(__file__).parent
+NVRTC = {12: TOOLKIT.parent / "cuda_nvrtc/lib/libnvrtc.so.12", 13: TOOLKIT / "lib/libnvrtc.so.13"}
+TINYGRAD = """
+from tinygrad import Device, Tensor
+print((Tensor([1.0, 2.0]) * 3).tolist(), type(Device.default.renderer).__name__)
+"""
+
+
+def require(module):
+    try:
+        found = find_spec(module)
+    except ModuleNotFoundError:
+        found = None
+    if not found:
+        pytest.skip(f"this needs {module}")
+
+
+@pytest.fixture
+def on_driver(monkeypatch, tmp_path):
+    """The tools' caches start empty, so that each compiles its kernels."""
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
+    caches = {"TRITON_HOME": tmp_path, "PYCUDA_CACHE_DIR": tmp_path, "CACHELEVEL": 0}
+    return lambda *arguments, **variables: run_on_driver(
+        *arguments, **caches, **tools.environment(), **variables
+    )
+
+
+def test_the_users_settings_are_kept(monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("answer = 42")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYCUDA_DEFAULT_NVCC_FLAGS", "-O2")
+    settings = tools.environment()
+    assert settings["PYCUDA_DEFAULT_NVCC_FLAGS"] == "-lineinfo -O2"
+    assert (
+        output_of(run(sys.executable, "-c", "import sitecustomize as s; print(s.answer)", **settings)) == "42"
+    )
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    assert tools.environment() == settings
+
+
+@needs_shims
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("module", "program"),
+    [
+        ("triton", "on_triton"),
+        ("numba_cuda", "on_numba"),
+        ("cuda.core", "on_cuda_core"),
+        ("pycuda", "on_pycuda"),
+    ],
+)
+def test_a_tool_runs_its_kernels(on_driver, module, program):
+    require(module)
+    if module == "pycuda" and not shutil.which("nvcc"):
+        pytest.skip("PyCUDA needs nvcc on PATH")
+    done = on_driver(TESTS / f"tool_programs/{program}.py")
+    assert output_of(done) == "passed"
+    assert "ptxemu:" not in done.stderr
+
+
+@needs_shims
+@pytest.mark.slow
+@pytest.mark.parametrize("major", NVRTC)
+def test_tinygrad_compiles_with_nvrtc_in_silence(on_driver, major):
+    require("tinygrad")
+    if not NVRTC[major].exists():
+        pytest.skip(f"this needs the wheel of NVRTC {major}")
+    done = on_driver("-c", TINYGRAD, DEV="CUDA", NVRTC_PATH=NVRTC[major], LD_LIBRARY_PATH=NVRTC[major].parent)
+    assert (output_of(done), done.stderr) == ("[3.0, 6.0] CUDARenderer", "")
+
+
+@needs_shims
+@pytest.mark.slow
+def test_cupy_is_told_once_why_it_cannot_run(on_driver):
+    require("cupy")
+    done = on_driver("-c", "import cupy; cupy.arange(3)")
+    assert done.returncode == 1
+    assert done.stderr.count("ptxemu: this program uses NVIDIA's own CUDA runtime") == 1
