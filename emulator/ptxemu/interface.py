@@ -27,7 +27,7 @@ class Launch(Protocol):
     number: int
     grid: tuple[int, int, int]
     block: tuple[int, int, int]
-    shared_size: int
+    own_shared: int
     dynamic_shared: int
 
     @property

@@ -36,6 +36,8 @@ class SpecialRegister(NamedTuple):
     """It depends on the block, and then on nothing within the block."""
     ticks: bool = False
     """It changes while a thread runs."""
+    locates_reserve: bool = False
+    """It says where the shared memory lies that the driver reserves in each block."""
 
     def read(self, at: Position, axis: int) -> Array:
         return np.atleast_1d(self.value(at, axis)).astype(UNSIGNED[self.width], copy=False)
@@ -75,10 +77,13 @@ def _environment(number: int) -> SpecialRegister:
 
 
 def _shared_in_use(at: Position) -> int:
-    return math.ceil(at.launch.shared_size / _SHARED_ALLOCATION_UNIT) * _SHARED_ALLOCATION_UNIT
+    return math.ceil(at.launch.own_shared / _SHARED_ALLOCATION_UNIT) * _SHARED_ALLOCATION_UNIT
 
 
-_RESERVED = Since(7.6, 80)
+def _reserve(offset: int) -> SpecialRegister:
+    return _fixed(offset, since=Since(7.6, 80))._replace(locates_reserve=True)
+
+
 _TIMER = Since(3.1, 30)
 
 SPECIAL_REGISTERS = {
@@ -105,13 +110,11 @@ SPECIAL_REGISTERS = {
     "%globaltimer_hi": _clock(32, 32, _TIMER),
     "%total_smem_size": _scalar(_shared_in_use, since=Since(4.1)),
     "%dynamic_smem_size": _scalar(lambda at: at.launch.dynamic_shared, since=Since(4.1)),
-    "%reserved_smem_offset_begin": _scalar(_shared_in_use, since=_RESERVED),
-    "%reserved_smem_offset_end": _scalar(
-        lambda at: _shared_in_use(at) + card.RESERVED_SHARED, since=_RESERVED
-    ),
-    "%reserved_smem_offset_cap": _fixed(card.RESERVED_SHARED, since=_RESERVED),
-    "%reserved_smem_offset_0": _scalar(_shared_in_use, since=_RESERVED),
-    "%reserved_smem_offset_1": _scalar(_shared_in_use, since=_RESERVED),
+    "%reserved_smem_offset_begin": _reserve(0),
+    "%reserved_smem_offset_end": _reserve(card.RESERVED_SHARED),
+    "%reserved_smem_offset_cap": _reserve(card.RESERVED_SHARED),
+    "%reserved_smem_offset_0": _reserve(0),
+    "%reserved_smem_offset_1": _reserve(0),
     "%current_graph_exec": _fixed(0, 64, Since(8.0, 50)),
     **{f"%envreg{number}": _environment(number) for number in range(32)},
     # No profiler is attached, so the performance counters stand still.

@@ -38,6 +38,7 @@ class Launch:
         self.warps_per_block = -(-self.threads_per_block // card.WARP_SIZE)
         self.blocks = math.prod(self.grid)
         self.shared_size = self.kernel.dynamic_shared_start + self.dynamic_shared
+        self.own_shared = self.shared_size - self.kernel.reserved_shared
         self.stack_size = self.kernel.static_stack + self.kernel.stack_grows * self.instance.device.stack_size
         self.parameter_bytes = np.frombuffer(bytearray(self.parameters), np.uint8)
         self._started = time.monotonic()
@@ -81,11 +82,11 @@ class Launch:
         required = (*directives.get(".reqntid", self.block), 1, 1)[:3]
         if self.block != required:
             return f"the block is {self.block}, and .reqntid demands {required}"
-        if self.dynamic_shared < 0 or self.shared_size > self.profile.max_shared:
-            room = self.profile.max_shared - self.kernel.dynamic_shared_start
+        if self.dynamic_shared < 0 or self.own_shared > self.profile.max_shared:
+            room = self.profile.max_shared - self.own_shared + self.dynamic_shared
             return f"dynamic shared memory is {self.dynamic_shared} bytes, and must lie between 0 and {room}"
         if self.cooperative and self.blocks > (
-            resident := self.profile.resident_blocks(self.threads_per_block, self.shared_size)
+            resident := self.profile.resident_blocks(self.threads_per_block, self.own_shared)
         ):
             return f"a cooperative launch of {self.blocks} blocks does not fit: the card holds {resident}"
         return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ptxemu import card
-from ptxemu.program.linking import callees_first, lay_out_shared
+from ptxemu.program.linking import RESERVED, callees_first, lay_out_shared
 from ptxemu.program.module import Program
 from ptxemu.program.ops import CARRY, FrameSlot, Op, Register, Routine
 from ptxemu.syntax import tree
@@ -30,6 +30,11 @@ class Kernel:
     @property
     def name(self) -> str:
         return self.routine.name
+
+    @property
+    def reserved_shared(self) -> int:
+        """The bytes at the start of shared memory that are the driver's, and count towards no limit."""
+        return card.RESERVED_SHARED * (RESERVED in self.shared_addresses)
 
 
 @lru_cache(maxsize=1024)

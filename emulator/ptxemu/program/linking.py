@@ -12,6 +12,8 @@ from ptxemu.syntax import tree
 
 SUPPLIED = {"vprintf": 2, "__assertfail": 5, "malloc": 1, "free": 1}
 """The functions that the driver links to a module that declares them, and how many arguments each takes."""
+RESERVED = tree.Variable("the driver's reserve", "shared", "b8", line=0, dimensions=(card.RESERVED_SHARED,))
+"""Only a kernel that asks where it lies is given it. It comes first, so that an overrun never lands in it."""
 _ADDRESS_STEP = 16
 
 
@@ -75,15 +77,15 @@ def callees_first(roots: Iterable[Routine], addressed: Iterable[Routine]) -> lis
 def lay_out_shared(routines: list[Routine]) -> SharedLayout:
     """Static variables come first. Every array of no stated size starts where dynamic shared memory does."""
     used = {variable: None for each in routines for variable in each.variables if variable.space == "shared"}
-    addresses, end = {}, 0
+    addresses, end, reserved = {}, 0, card.RESERVED_SHARED * (RESERVED in used)
     for variable in sorted(used, key=lambda variable: variable.line):
         if not variable.extern:
             addresses[variable] = data.aligned(end, data.alignment_of(variable))
             end = addresses[variable] + data.size_of(variable)
-            data.within(end, card.MAX_STATIC_SHARED, "shared memory", variable)
+            data.within(end - reserved, card.MAX_STATIC_SHARED, "shared memory", variable)
     dynamic = [variable for variable in used if variable.extern]
     start = data.aligned(end, max([16, *map(data.alignment_of, dynamic)])) if dynamic else end
-    return SharedLayout(addresses | dict.fromkeys(dynamic, start), end, start)
+    return SharedLayout(addresses | dict.fromkeys(dynamic, start), end - reserved, start)
 
 
 def _outline(function: tree.Function) -> tuple[bool, list[int], list[int]]:

@@ -218,6 +218,8 @@ class Binder:
         narrowest = 8 if self.definition.wider else special.narrowest
         if wanted.kind == "f" or not min(narrowest, special.width) <= wanted.width <= special.width:
             raise Mismatch(f"{operand.name} has {special.width} bits, and this operand is {wanted}")
+        if special.locates_reserve:
+            self.routine.variables[linking.RESERVED] = None
         return Source(Special(operand.name, _AXES.get(operand.selector, 0)), wanted.width, operand.offset)
 
     def _named_address(self, operand: tree.Name | tree.Element, wanted: Type) -> Source:
