@@ -36,6 +36,8 @@ def run(launch: Launch) -> None:
     with host.ieee_floats():
         if launch.options.check or launch.options.trace:
             checking.run(launch)
+        elif engine == "fused":
+            runner.run(launch, encoding.of(launch.kernel, eager=True))
         elif engine == "native" or (engine == "auto" and _starts_native(launch)):
             runner.run(launch, encoding.of(launch.kernel))
         else:
@@ -44,10 +46,10 @@ def run(launch: Launch) -> None:
 
 def _setting() -> str:
     engine = os.environ.get(VARIABLE) or "auto"
-    if engine not in ("auto", "numpy", "native"):
-        raise Error(f"{VARIABLE} must be auto, numpy or native, not {engine!r}")
-    if engine == "native" and not _HAS_LLVM:
-        raise Error(f"{VARIABLE}=native needs llvmlite: pip install llvmlite")
+    if engine not in ("auto", "numpy", "native", "fused"):
+        raise Error(f"{VARIABLE} must be auto, numpy, native or fused, not {engine!r}")
+    if engine in ("native", "fused") and not _HAS_LLVM:
+        raise Error(f"{VARIABLE}={engine} needs llvmlite: pip install llvmlite")
     return engine if _HAS_LLVM else "numpy"
 
 

@@ -1,15 +1,17 @@
 """All that an instruction may see of the machine.
 
-`isa` is written against these protocols, and `machine` implements them. A pure instruction sees none of this.
+`isa` is written against these protocols. `machine` implements them all, and `native` implements `Warp` too.
+A pure instruction sees none of this.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from ptxemu.errors import Fault
 from ptxemu.imaging.images import Image
 from ptxemu.numeric.arrays import Array
+from ptxemu.numeric.lanes import Lanes
 from ptxemu.profiles import Profile
 
 
@@ -44,6 +46,89 @@ class Launch(Protocol):
         """`texref`, `samplerref` or `surfref`, if the handle is that of a variable of the module."""
 
 
+@dataclass(eq=False, frozen=True)
+class Layout:
+    """Where a warp keeps a matrix. Element [i, j] is `width` bits at shift[i, j] in word[i, j]."""
+
+    width: int
+    word: Array
+    """32 times the register's place in its list, plus the lane."""
+    shift: Array
+
+
+class Matrix(NamedTuple):
+    layout: Layout
+    registers: Sequence[Lanes]
+
+
+class Columns(NamedTuple):
+    """Element [m, k] of A meets column first[m, k] + scale * offsets[m, k] of B, and not column k."""
+
+    first: Array
+    offsets: Matrix | None = None
+    scale: int = 1
+
+
+class Product(NamedTuple):
+    """D[m, n] starts as C[m, n]. `step(a, b, d)` then takes in `depth` terms of A[m] and B[n] at a time."""
+
+    step: Callable[[Lanes, Lanes, Lanes], Lanes]
+    depth: int
+    held: Array
+    """held[i, lane] is the place in D, counted row by row, of a lane's i-th result."""
+
+
+class Warp(Protocol):
+    """The lane vocabulary beyond one lane: exchanges, memory and faults. Absent lanes hold zero."""
+
+    @property
+    def profile(self) -> Profile: ...
+
+    @property
+    def lane(self) -> Lanes: ...
+
+    @property
+    def present(self) -> Lanes:
+        """The mask of the lanes that execute this instruction."""
+
+    def ballot(self, condition: Lanes) -> Lanes:
+        """The mask of the lanes where it holds."""
+
+    def take(self, values: Lanes, lane: Lanes | int) -> Lanes:
+        """The value that another lane has."""
+
+    def gather(self, matrix: Matrix) -> list[Lanes]:
+        """Gives each lane its own column of a matrix that has 32."""
+
+    def multiply(
+        self, product: Product, a: Matrix, b: Matrix, c: Matrix, columns: Columns | None = None
+    ) -> list[Lanes]: ...
+
+    def load(self, space: str, address: Lanes, width: int, count: int = 1) -> list[Lanes]:
+        """`count` neighbouring elements of `width` bits, as one access."""
+
+    def load_part(self, space: str, address: Lanes, words: int, available: Lanes) -> list[Lanes]:
+        """32-bit words, of which only the first `available` bytes are read. The others are zero."""
+
+    def store(self, space: str, address: Lanes, values: Sequence[Lanes]) -> None:
+        """Neighbouring elements, as one access."""
+
+    def update(
+        self,
+        space: str,
+        address: Lanes,
+        width: int,
+        function: Callable[..., Lanes],
+        operands: Sequence[Lanes],
+        *,
+        associative: bool = False,
+    ) -> Lanes:
+        """Each thread in turn replaces its word by function(address, word, *operands). Gives the word it found."""
+
+    def require(self, condition: Lanes, kind: str, reason: str) -> None:
+        """A thread for which it does not hold faults."""
+
+
 class Threads(Protocol):
     """Those that execute an instruction together. An array has a value for each, and a position indexes it."""
 
@@ -52,41 +137,8 @@ class Threads(Protocol):
     @property
     def launch(self) -> Launch: ...
 
-    @property
-    def lane(self) -> Array: ...
-
-    @property
-    def present(self) -> Array:
-        """The mask of the lanes of each thread's warp that are among these threads."""
-
-    @property
-    def row(self) -> Array:
-        """Which row of `by_warp` each thread is in."""
-
     def where(self, mask: Array) -> Self:
         """Some of these threads."""
-
-    def by_warp(self, values: Array) -> Array:
-        """A row for each warp with a thread here, and a column for each lane. Absent lanes hold zero."""
-
-    def from_warp(self, dense: Array) -> Array:
-        """The reverse of `by_warp`."""
-
-    def load(self, space: str, addresses: Array, width: int, count: int = 1) -> list[Array]:
-        """`count` neighbouring elements of `width` bits, as one access."""
-
-    def store(self, space: str, addresses: Array, values: Sequence[Array]) -> None:
-        """Neighbouring elements, as one access."""
-
-    def locate(self, space: str, addresses: Array, size: int, *, writing: bool, alignment: int = 0) -> Array:
-        """Checks an access of `size` bytes, and gives its locations, which number the bytes of all spaces.
-
-        With `read` and `write`, it serves the accesses that are neither a plain load nor a plain store.
-        """
-
-    def read(self, locations: Array, width: int) -> Array: ...
-
-    def write(self, locations: Array, values: Array) -> None: ...
 
     def exit(self) -> int:
         """Where threads go that have finished."""

@@ -29,7 +29,7 @@ ld.param.u64 %d0, [out];
 }}"""
 
 
-@pytest.fixture(params=["numpy", "native"])
+@pytest.fixture(params=["numpy", "native", "fused"])
 def engine(request, monkeypatch):
     monkeypatch.setenv("PTXEMU_ENGINE", request.param)
 
@@ -57,9 +57,7 @@ def test_primitives_agree_on_every_edge(name):
         actual = np.empty_like(expected)
         code = Code(4)
         with code.loop(0, code.constant(len(expected)), 8) as at:
-            first, *rest = (
-                code.load(width, row + at * (width // 8), is_vector=True) for row in code.parameters[1:]
-            )
+            first, *rest = (code.load(width, row + at * (width // 8), 8) for row in code.parameters[1:])
             result = first.primitive(name, result_width, *rest[: len(operands) - 1])
             code.store(code.parameters[0] + at * actual.itemsize, result.to(8 * actual.itemsize))
         function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 4)(compiler.address_of(code.text()))

@@ -8,8 +8,16 @@ import pytest
 
 import ptxemu
 from machine_support import MARK, fault_of, run
-from ptxemu.numeric import tensor
+from ptxemu.numeric import formats, tensor
+from ptxemu.numeric.arrays import ArrayLanes
 from ptxemu.profiles import SM_86, SM_90
+
+
+def float_step(core, a, b, c, factors, accumulator):
+    return tensor.float_step(
+        core, formats.FORMATS[factors], formats.FORMATS[accumulator], *map(ArrayLanes, (a, b, c))
+    ).array
+
 
 FORMATS = {"f16": (16, 5, 10), "bf16": (16, 8, 7), "tf32": (32, 8, 10), "f32": (32, 8, 23)}
 TWO = Fraction(2)
@@ -65,7 +73,7 @@ def test_a_block_is_the_exact_sum_of_its_truncated_terms(
     a, b = (random_floats(random, factors, (products >> (factors == "tf32"), count), centre) for _ in "ab")
     c = random_floats(random, accumulator, count, 2 * centre - 0.5)
     expected = [exact_block(a[:, i], b[:, i], c[i], factors, accumulator, kept, lowest) for i in range(count)]
-    assert tensor.float_sum(profile.tensor_core, a, b, c, factors, accumulator).tolist() == expected
+    assert float_step(profile.tensor_core, a, b, c, factors, accumulator).tolist() == expected
 
 
 @pytest.mark.parametrize("sign", [0, 1])
@@ -73,7 +81,7 @@ def test_the_largest_terms_do_not_overflow_a_block(sign):
     a, b = (np.full((16, 1), bits, np.uint32) for bits in (0x3FFF | sign << 15, 0x3FFF))
     c = np.array([0x3FFFFFFF | sign << 31], np.uint32)
     expected = exact_block(a[:, 0], b[:, 0], c[0], "f16", "f32", 25, {"f32": -133})
-    assert tensor.float_sum(SM_90.tensor_core, a, b, c, "f16", "f32") == expected
+    assert float_step(SM_90.tensor_core, a, b, c, "f16", "f32") == expected
 
 
 @pytest.mark.parametrize(
@@ -88,15 +96,31 @@ def test_the_largest_terms_do_not_overflow_a_block(sign):
 )
 def test_special_values(a, b, c, d):
     a, b, c = (np.array(bits, np.uint32) for bits in ([[a]], [[b]], [c]))
-    assert tensor.float_sum(SM_86.tensor_core, a, b, c, "tf32", "f32") == d
+    assert float_step(SM_86.tensor_core, a, b, c, "tf32", "f32") == d
 
 
-def test_saturation_happens_after_every_step():
-    a, b = np.ones((32, 1), np.int32), np.repeat([[1], [-1]], 16, axis=0).astype(np.int32)
-    c = np.array([0x7FFFFFFF], np.uint32)
-    assert tensor.integer_sum(SM_86.tensor_core, a, b, c, 8, saturate=True) == 0x7FFFFFFF - 16
-    assert tensor.integer_sum(SM_90.tensor_core, a, b, c, 8, saturate=True) == 0x7FFFFFFF
-    assert tensor.integer_sum(SM_86.tensor_core, a, b, c, 8, saturate=False) == 0x7FFFFFFF
+@pytest.mark.parametrize(
+    ("arch", "saturation", "expected"),
+    [
+        ("sm_86", ".satfinite", 0x7FFFFFFF - 16),
+        ("sm_90", ".satfinite", 0x7FFFFFFF),
+        ("sm_86", "", 0x7FFFFFFF),
+    ],
+)
+def test_saturation_happens_after_every_step(arch, saturation, expected):
+    """Sixteen products of 1 are followed by sixteen of -1."""
+    out = np.zeros(1, np.uint32)
+    ptx = f""".version 7.8
+    .target sm_86
+    .address_size 64
+    .entry k(.param .u64 out) {{
+    .reg .b32 %up, %down, %c, %d<4>; .reg .b64 %out;
+    ld.param.u64 %out, [out]; mov.b32 %up, 0x01010101; mov.b32 %down, -1; mov.b32 %c, 0x7FFFFFFF;
+    mma.sync.aligned.m16n8k32.row.col{saturation}.s32.s8.s8.s32
+        {{%d0, %d1, %d2, %d3}}, {{%up, %up, %up, %up}}, {{%up, %down}}, {{%c, %c, %c, %c}};
+    st.global.u32 [%out], %d0; }}"""
+    ptxemu.launch(ptx, out, block=32, arch=arch)
+    assert out[0] == expected
 
 
 WMMA = """.version 7.8

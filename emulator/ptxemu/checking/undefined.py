@@ -26,6 +26,7 @@ from ptxemu.isa import atomic, control, matrix_moves, memory, warp, wmma
 from ptxemu.isa.notation import Definition, Kind
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.collectives import joined
+from ptxemu.machine.execute import evaluate
 from ptxemu.machine.operands import Operands, operands_of, paired, read_each
 from ptxemu.machine.stack import as_bytes
 from ptxemu.machine.threads import Access, Observer, Threads, thread_at
@@ -253,7 +254,7 @@ def _evaluate(threads: Threads, operands: Operands) -> list[Array]:
             op.form, **{name: _each(v, ArrayLanes) for name, v in operands.items()}
         )
     else:
-        results = op.definition.meaning(threads, op.form, **operands)
+        results = evaluate(threads, operands)
     return [
         each.array if isinstance(each, ArrayLanes) else each for _, each in paired(op.destinations, results)
     ]

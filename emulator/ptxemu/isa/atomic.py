@@ -4,14 +4,12 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from ptxemu.interface import Threads
-from ptxemu.isa.contention import update_in_turn
+from ptxemu.interface import Warp
 from ptxemu.isa.form import Form
 from ptxemu.isa.memory import CACHE_HINT, policy_goes_with_hint
 from ptxemu.isa.move import in_window
 from ptxemu.isa.notation import Since, effect, newer
 from ptxemu.numeric import floats
-from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.formats import F16, F32, F64
 from ptxemu.numeric.lanes import Lanes, select
 
@@ -122,12 +120,12 @@ _RED = _ATOM | {"sem": "relaxed release"}
 )
 @effect("red{.sem}{.scope}{.space}.add.noftz{.hint}.type [a], b{, policy}", type="f16 f16x2", **_RED)
 def atomic(
-    threads: Threads, form: Form, a: Array, b: Array, c: Array | None = None, policy: Array | None = None
-) -> Array:
+    warp: Warp, form: Form, a: Lanes, b: Lanes, c: Lanes | None = None, policy: Lanes | None = None
+) -> Lanes:
     associative = form.type.kind != "f" and form["op"] not in ("cas", "inc", "dec")
     operands = [b] if c is None else [b, c]
-    return update_in_turn(
-        threads, form.space, a, form.type.width, partial(combine, form), operands, associative
+    return warp.update(
+        form.space, a, form.type.width, partial(combine, form), operands, associative=associative
     )
 
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from ptxemu.interface import Label, Stack, Threads
 from ptxemu.isa.form import Form
-from ptxemu.isa.notation import Since, control, effect, newer, pure
+from ptxemu.isa.notation import Native, Since, array_effect, control, newer, pure
 from ptxemu.numeric.arrays import Array
 
 _STACK = {"type": "u32 u64", "since": Since(7.3, 52), "uses_stack": True}
 _LONGEST_SLEEP = 1_000_000
 
 
-@control("bra{.uni} target:label")
+@control("bra{.uni} target:label", native=Native.JUMP)
 def branch(threads: Threads, form: Form, target: Label) -> int:
     return target.pc
 
@@ -31,17 +31,17 @@ def branch_indexed(threads: Threads, form: Form, index: Array, targets: list[Lab
     return np.array([target.pc for target in targets])[index]
 
 
-@control("call{.uni} ...", uses_stack=True)
+@control("call{.uni} ...", uses_stack=True, native=Native.CALL)
 def call(threads: Threads, form: Form, stack: Stack) -> Array | int:
     return stack.enter()
 
 
-@control("ret{.uni}", uses_stack=True)
+@control("ret{.uni}", uses_stack=True, native=Native.RETURN)
 def ret(threads: Threads, form: Form, stack: Stack) -> Array | int:
     return stack.leave()
 
 
-@control("exit")
+@control("exit", native=Native.EXIT)
 def exit_(threads: Threads, form: Form) -> int:
     return threads.exit()
 
@@ -55,29 +55,29 @@ def _check_alignment(form: Form) -> str | None:
     )
 
 
-@effect("alloca.type d, size{, #alignment}", check=_check_alignment, **_STACK)
+@array_effect("alloca.type d, size{, #alignment}", check=_check_alignment, **_STACK)
 def alloca(threads: Threads, form: Form, stack: Stack, size: Array) -> Array:
     return stack.allocate(size, max(8, form.immediate("alignment") if form.details else 8))
 
 
-@effect("stacksave.type d", **_STACK)
+@array_effect("stacksave.type d", **_STACK)
 def stacksave(threads: Threads, form: Form, stack: Stack) -> Array:
     return stack.save()
 
 
-@effect("stackrestore.type a", **_STACK)
+@array_effect("stackrestore.type a", **_STACK)
 def stackrestore(threads: Threads, form: Form, stack: Stack, a: Array) -> None:
     stack.restore(a)
 
 
-@effect("trap")
-@effect("brkpt")
+@array_effect("trap", native=Native.STOP)
+@array_effect("brkpt", native=Native.STOP)
 def trap(threads: Threads, form: Form) -> NoReturn:
     """With no debugger attached, a breakpoint ends the launch too."""
     raise threads.fault("trap", f"the kernel executed {form}")
 
 
-@effect("nanosleep.u32 t", since=Since(6.3, 70), communicates=True)
+@array_effect("nanosleep.u32 t", since=Since(6.3, 70), communicates=True)
 def nanosleep(threads: Threads, form: Form, t: Array) -> None:
     threads.launch.pass_time(min(int(t.max()), _LONGEST_SLEEP))
 

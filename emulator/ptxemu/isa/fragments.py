@@ -1,16 +1,17 @@
 """Which lane holds which element of a warp's matrix.
 
-A matrix is an array of shape (x, k, warps). For A and the accumulators x is the row; for B it is the column.
+An element of a matrix is at (x, k). For A and the accumulators x is the row; for B it is the column.
 In the formulas g is lane / 4 and t is lane % 4, as in the manual.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
-from ptxemu.interface import Threads
-from ptxemu.numeric.arrays import UNSIGNED, Array
+from ptxemu.interface import Columns, Layout, Matrix
+from ptxemu.numeric.arrays import Array
+from ptxemu.numeric.lanes import Lanes
 
 _LANE = np.arange(32)
 _G, _T = divmod(_LANE, 4)
@@ -28,26 +29,28 @@ class Fragment:
         holder = np.empty(self.shape, np.intp)
         holder[self.x, self.k] = np.arange(self.x.size).reshape(self.x.shape)
         element, lane = divmod(holder, 32)
-        self._word = element // self.per_register * 32 + lane
-        self._shift = (element % self.per_register * width).astype(np.uint32)[..., None]
+        word, place = divmod(element, self.per_register)
+        self.layout = Layout(width, 32 * word + lane, place * width)
+        self.held: Array = self.x * self.shape[1] + self.k
 
-    def read(self, threads: Threads, registers: Sequence[Array]) -> Array:
-        words = np.concatenate([threads.by_warp(register).T for register in registers[: self.registers]])
-        matrix: Array = words[self._word]
-        return matrix if self.per_register == 1 else (matrix >> self._shift) & ((1 << self.width) - 1)
-
-    def write(self, threads: Threads, matrix: Array) -> list[Array]:
-        return [threads.from_warp(word.T) for word in pack(list(matrix[self.x, self.k]), self.width)]
+    def of(self, registers: Sequence[Lanes]) -> Matrix:
+        return Matrix(self.layout, registers[: self.registers])
 
 
-def pack(elements: Sequence[Array], width: int) -> list[Array]:
+def pack(elements: Sequence[Lanes], width: int) -> list[Lanes]:
     """Fills registers with elements of 16 bits or less. Wider ones are registers already."""
+    if width >= 32:
+        return list(elements)
     count = _per_register(width)
-    registers = [element.astype(UNSIGNED[max(width, 32)]) for element in elements[::count]]
-    for e in range(1, count):
-        for register, element in zip(registers, elements[e::count], strict=True):
-            register |= element.astype(np.uint32) << width * e
-    return registers
+    return [
+        reduce(Lanes.__or__, (elements[first + e].to(32) << width * e for e in range(count)))
+        for first in range(0, len(elements), count)
+    ]
+
+
+def unpack(registers: Sequence[Lanes], width: int) -> list[Lanes]:
+    """The reverse of `pack`, for a width of 8 or more."""
+    return [(word >> shift).to(width) for word in registers for shift in range(0, word.width, width)]
 
 
 def _per_register(width: int) -> int:
@@ -90,14 +93,17 @@ def accumulator(width: int, rows: int, columns: int) -> Fragment:
     return Fragment(width, u + 16 * half, v) if rows == 32 else Fragment(width, u, v + 8 * half)
 
 
-# mma.m8n8k4 with f16 is four products, stacked in x. Each belongs to a quad and the quad 16 lanes above it.
+# mma.m8n8k4 with f16 is four products. Each belongs to a quad and the quad 16 lanes above it.
+# Their A, C and D are stacked in x. Their B lie side by side in k, and a row of A meets its own.
 _QUAD_PAIR_X = 8 * (_G % 4) + 4 * (_LANE // 16)
+QUAD_PAIR_COLUMNS = Columns(4 * (_LANE[:, None] // 8) + np.arange(4))
 
 
 @cache
-def quad_pair_factor(along_k: bool) -> Fragment:
+def quad_pair_factor(operand: str, along_k: bool) -> Fragment:
     i = np.arange(4)[:, None]
-    return Fragment(16, _QUAD_PAIR_X + _T, i) if along_k else Fragment(16, _QUAD_PAIR_X + i, _T)
+    x, k = (_QUAD_PAIR_X + _T, i) if along_k else (_QUAD_PAIR_X + i, _T)
+    return Fragment(16, x, k) if operand == "a" else Fragment(16, x % 8, 4 * (x // 8) + k)
 
 
 @cache
@@ -108,8 +114,8 @@ def quad_pair_accumulator(width: int) -> Fragment:
     return Fragment(32, _QUAD_PAIR_X + (_LANE & 1) + (i & 2), (i & 4) + (_LANE & 2) + (i & 1))
 
 
-def sparse_columns(metadata: Array, width: int, depth: int, selector: int) -> Array:
-    """The column of each stored element of a sparse A, from each lane's metadata as (32, warps).
+def sparse_columns(metadata: Lanes, width: int, depth: int, selector: int) -> Columns:
+    """The column of each stored element of a sparse A.
 
     A row is cut into chunks, half of each is stored, and one nibble says which half.
     """
@@ -123,6 +129,7 @@ def sparse_columns(metadata: Array, width: int, depth: int, selector: int) -> Ar
         t, nibble = 2 * selector + h + 2 * (j // 8), j % 8
     # Each pair of bits places a quarter of the chunk: two 4-bit elements, one element, or half a tf32.
     second = 4 * stored // chunk
-    quarter = (metadata[4 * g + t % 4] >> (4 * nibble + 2 * second)[..., None]) & 3
-    within = stored % 2 if width == 4 else 0
-    return np.asarray((chunk * j + within)[:, None] + quarter * chunk // 4)
+    lane, shift = np.broadcast_arrays(4 * g + t % 4, 4 * nibble + 2 * second)
+    quarters = Layout(1, lane, shift + 1) if width == 32 else Layout(2, lane, shift)
+    first = chunk * j + (stored % 2 if width == 4 else 0)
+    return Columns(np.broadcast_to(first, lane.shape), Matrix(quarters, [metadata]), max(chunk // 4, 1))

@@ -1,17 +1,27 @@
 """ldmatrix and movmatrix. An 8x8 matrix of 16-bit elements is one register, and each quad holds a row."""
 
+from functools import cache
+
 import numpy as np
 
-from ptxemu.interface import Threads
+from ptxemu.interface import Layout, Matrix, Warp
 from ptxemu.isa.form import Form
+from ptxemu.isa.fragments import pack
 from ptxemu.isa.notation import Since, collective, newer
-from ptxemu.numeric.arrays import Array
+from ptxemu.numeric.lanes import Lanes
+
+_G, _T = divmod(np.arange(32), 4)
+_PAIR = 2 * _T + np.arange(2)[:, None]
+"""The columns of a lane's two elements. Their row is _G."""
+_TRANSPOSED = Layout(16, 4 * _PAIR + _G // 2, 16 * (_G % 2) + 0 * _PAIR)
 
 
-def _transpose(words: Array) -> Array:
-    """Of shape (warps, 32)."""
-    elements = np.ascontiguousarray(words).view(np.uint16).reshape(-1, 8, 8)
-    return elements.swapaxes(1, 2).reshape(-1, 64).view(np.uint32)
+@cache
+def _from_rows(count: int, *, transposed: bool) -> Layout:
+    """Each lane's elements, where lane 8i + r holds row r of matrix i in four registers."""
+    rows, columns = np.broadcast_arrays(*((_PAIR, _G) if transposed else (_G, _PAIR)))
+    words = [32 * (columns // 2) + 8 * matrix + rows for matrix in range(count)]
+    return Layout(16, np.concatenate(words), np.tile(16 * (columns % 2), (count, 1)))
 
 
 @collective(
@@ -22,19 +32,18 @@ def _transpose(words: Array) -> Array:
     since=Since(6.5, 75),
     needs={"shared::cta": Since(7.8)},
 )
-def ldmatrix(threads: Threads, form: Form, a: Array) -> list[Array]:
+def ldmatrix(warp: Warp, form: Form, a: Lanes) -> list[Lanes]:
     """Each eight lanes give the addresses of one matrix's rows. Those of further lanes are not used."""
     count = int(form["num"][1])
     if count < 4:
-        a = threads.from_warp(threads.by_warp(a)[:, np.arange(32) % (8 * count)])
-    rows = np.stack([threads.by_warp(word) for word in threads.load(form.space, a, 32, 4)], axis=-1)
-    matrices = rows.reshape(-1, 4, 32).swapaxes(0, 1)[:count]
-    return [threads.from_warp(_transpose(words) if "trans" in form else words) for words in matrices]
+        a = warp.take(a, warp.lane & 8 * count - 1)
+    rows = warp.load(form.space, a, 32, 4)
+    return pack(warp.gather(Matrix(_from_rows(count, transposed="trans" in form), rows)), 16)
 
 
 @collective("movmatrix.sync.aligned.m8n8.trans.b16 d:b32, a:b32", no_constants="a", since=Since(7.8, 75))
-def movmatrix(threads: Threads, form: Form, a: Array) -> Array:
-    return threads.from_warp(_transpose(threads.by_warp(a)))
+def movmatrix(warp: Warp, form: Form, a: Lanes) -> Lanes:
+    return pack(warp.gather(Matrix(_TRANSPOSED, [a])), 16)[0]
 
 
 newer("ldmatrix.shape...", 100, shape="m16n16 m8n16")

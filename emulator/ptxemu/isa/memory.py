@@ -7,13 +7,10 @@ cache, so hints about one have no effect.
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
-
-from ptxemu.interface import Threads
+from ptxemu.interface import Warp
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Since, effect, newer, pure
-from ptxemu.numeric.arrays import Array
-from ptxemu.numeric.lanes import Lanes
+from ptxemu.numeric.lanes import Lanes, select
 
 _TYPES = "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64"
 _SHARED = "shared shared::cta"
@@ -108,9 +105,9 @@ _HINTED = _VECTOR | CACHE_HINT | {"eviction": _EVICTION}
     **_HINTED,
 )
 @effect("ldu{.global}{.vec}.type d*n, [a]", **_VECTOR)
-def load(threads: Threads, form: Form, a: Array, policy: Array | None = None) -> list[Array]:
+def load(warp: Warp, form: Form, a: Lanes, policy: Lanes | None = None) -> list[Lanes]:
     width = min(form.type.width, 64)
-    return threads.load(form.space, a, width, _elements(form) * form.type.width // width)
+    return warp.load(form.space, a, width, _elements(form) * form.type.width // width)
 
 
 @effect(
@@ -128,8 +125,8 @@ def load(threads: Threads, form: Form, a: Array, policy: Array | None = None) ->
     **_HINTED,
 )
 @effect("st.mmio.relaxed.sys{.global}.type [a], b*n", **_SCALAR)
-def store(threads: Threads, form: Form, a: Array, b: list[Array], policy: Array | None = None) -> None:
-    threads.store(form.space, a, b)
+def store(warp: Warp, form: Form, a: Lanes, b: list[Lanes], policy: Lanes | None = None) -> None:
+    warp.store(form.space, a, b)
 
 
 def _check_copy(form: Form) -> str | None:
@@ -155,34 +152,20 @@ _COPY = CACHE_HINT | {
 @effect("cp.async.cop.dst.global{.hint}{.prefetch} [to], [source], #size, ignore{, policy}", **_COPY)
 @effect("cp.async.cop.dst.global{.hint}{.prefetch} [to], [source], #size{, available}{, policy}", **_COPY)
 def copy_async(
-    threads: Threads,
+    warp: Warp,
     form: Form,
-    to: Array,
-    source: Array,
-    available: Array | None = None,
-    ignore: Array | None = None,
-    policy: Array | None = None,
+    to: Lanes,
+    source: Lanes,
+    available: Lanes | None = None,
+    ignore: Lanes | None = None,
+    policy: Lanes | None = None,
 ) -> None:
     """Bytes past the source's size are filled with zeros. The copy completes at once."""
     size = form.immediate("size")
     if available is None:
-        available = np.full(threads.count, size) if ignore is None else np.where(ignore, 0, size)
-    destination = threads.locate("shared", to, size, writing=True)
-    for count in np.unique(available).tolist():
-        chosen = available == count
-        if count > size:
-            raise threads.fault(
-                "illegal instruction", "the source size exceeds the copy's", int(np.argmax(chosen))
-            )
-        width = 32 if count % 4 == 0 else 8
-        data = np.zeros((np.count_nonzero(chosen), size * 8 // width), f"u{width // 8}")
-        offsets = np.arange(0, size, width // 8)
-        if count:
-            located = threads.where(chosen).locate(
-                "global", source[chosen], count, writing=False, alignment=size
-            )
-            data[:, : count * 8 // width] = threads.read(located[:, None] + offsets[offsets < count], width)
-        threads.write(destination[chosen, None] + offsets, data)
+        available = to.constant(size, 32) if ignore is None else select(ignore, 0, size, 32)
+    warp.require(available <= size, "illegal instruction", "the source size exceeds the copy's")
+    warp.store("shared", to, warp.load_part("global", source, size // 4, available))
 
 
 @pure("cp.async.commit_group", since=Since(7.0, 80))
@@ -217,9 +200,9 @@ _POLICY: dict[str, Any] = {
 @effect("createpolicy.range{.global}.primary{.secondary}.b64 d, [a], first:u32, total:u32", **_POLICY)
 @effect("createpolicy.fractional.primary{.secondary}.b64 d{, fraction:f32}", **_POLICY)
 @effect("createpolicy.cvt.L2.b64 d, access_property", since=Since(7.4, 80))
-def create_policy(threads: Threads, form: Form, **operands: Array) -> Array:
+def create_policy(warp: Warp, form: Form, **operands: Lanes) -> Lanes:
     """A policy is opaque, and nothing here looks into one."""
-    return np.zeros(threads.count, np.uint64)
+    return warp.lane.constant(0, 64)
 
 
 newer("opcode.word ...", 90, opcode="ld st", word="cluster shared::cluster")

@@ -2,20 +2,17 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 from itertools import cycle
 from typing import Any
 
-import numpy as np
-
-from ptxemu.interface import Threads
+from ptxemu.interface import Columns, Product, Warp
 from ptxemu.isa import fragments
 from ptxemu.isa.form import Form
 from ptxemu.isa.fragments import Fragment
-from ptxemu.isa.notation import Since, collective, newer
+from ptxemu.isa.notation import Native, Since, collective, newer
 from ptxemu.numeric import floats, tensor
-from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
-from ptxemu.numeric.formats import F16, F32, F64
+from ptxemu.numeric.formats import F16, F32, F64, FORMATS
 from ptxemu.numeric.lanes import Lanes
 
 ROUNDINGS = "rn rz rm rp"
@@ -49,32 +46,33 @@ def register_type(element: str) -> str:
     return _REGISTER_TYPES[element]
 
 
-def multiply_add(threads: Threads, form: Form, a: Array, b: Array, c: Array, accumulator: str) -> Array:
-    """C plus the products of a and b, whose shapes broadcast to (k, m, n, warps)."""
-    core, factors = threads.launch.profile.tensor_core, types_of(form)["a"]
-    if factors == "f64":
-        total: Lanes = ArrayLanes(c)
-        for x, y in zip(a, b, strict=True):
-            x, y = np.broadcast_arrays(x, y)
-            total = floats.fma(F64, ArrayLanes(x), ArrayLanes(y), total, form["rnd"] or "rn")
-        return array_of(total)
-    if factors == "b1":
-        combined = a ^ b if "xor" in form else a & b
-        return np.asarray(c + np.bitwise_count(combined).sum(axis=0, dtype=np.uint32))
+def product_of(warp: Warp, form: Form, accumulator: str, result: Fragment) -> Product:
+    """How the card adds products of the form's factors to an accumulator of this type."""
+    core, types = warp.profile.tensor_core, types_of(form)
+
+    def doubles(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+        return floats.fma(F64, a.terms()[0], b.terms()[0], c, form["rnd"] or "rn")
+
+    def bits(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+        return reduce(Lanes.__add__, (a ^ b if "xor" in form else a & b).popcount().terms(), c)
+
+    def integers(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+        a, b = _integer(a, types["a"]), _integer(b, types["b"])
+        return tensor.integer_step(a, b, c, saturate="satfinite" in form)
+
+    if types["a"] in ("f64", "b1"):
+        return Product(doubles if types["a"] == "f64" else bits, 1, result.held)
+    depth = core.step_bits // width_of(types["a"])
     if accumulator == "s32":
-        a, b = _integers(a, factors), _integers(b, types_of(form)["b"])
-        return tensor.integer_sum(core, a, b, c, width_of(factors), saturate="satfinite" in form)
-    return tensor.float_sum(core, a, b, c, factors, accumulator)
+        return Product(integers, depth, result.held)
+    return Product(
+        partial(tensor.float_step, core, FORMATS[types["a"]], FORMATS[accumulator]), depth, result.held
+    )
 
 
-def dense_operands(a: Array, b: Array) -> tuple[Array, Array]:
-    """From (m, k, warps) and (n, k, warps)."""
-    return a.swapaxes(0, 1)[:, :, None], b.swapaxes(0, 1)[:, None]
-
-
-def _integers(bits: Array, element: str) -> Array:
-    sign = 1 << width_of(element) - 1 if element[0] == "s" else 0
-    return np.asarray((bits.view(np.int32) ^ sign) - sign)
+def _integer(bits: Lanes, element: str) -> Lanes:
+    sign = 1 << width_of(element) - 1
+    return (bits ^ sign) - sign if element[0] == "s" else bits
 
 
 def in_words(element: str, depth: int) -> tuple[int, int]:
@@ -89,7 +87,9 @@ def _fragment(form: Form, operand: str) -> Fragment:
         width = width_of(types_of(form)[operand])
         return fragments.quad_pair_accumulator(width) if quad_pairs else fragments.accumulator(width, m, n)
     if quad_pairs:
-        return fragments.quad_pair_factor(form[f"{operand}layout"] == ("row" if operand == "a" else "col"))
+        return fragments.quad_pair_factor(
+            operand, form[f"{operand}layout"] == ("row" if operand == "a" else "col")
+        )
     width, depth = in_words(types_of(form)["a"], k)
     if operand == "a":
         return fragments.mma_factor(width, m, depth // 2 if form["spvariant"] else depth)
@@ -101,13 +101,17 @@ def fragment_operands(registers: Callable[[Form, str], int]) -> dict[str, Any]:
     return {
         "where": "d:dreg*dcount a:areg*acount b:breg*bcount c:creg*ccount e:b32",
         "braced": "d a b c",
+        "native": Native.TRACE_APART,
         **{f"{name}reg": lambda form, name=name: register_type(types_of(form)[name]) for name in "dabc"},
         **{f"{name}count": lambda form, name=name: registers(form, name) for name in "dabc"},
     }
 
 
-def _read(threads: Threads, form: Form, **operands: list[Array]) -> list[Array]:
-    return [_fragment(form, name).read(threads, registers) for name, registers in operands.items()]
+def _multiply(
+    warp: Warp, form: Form, product: Product, columns: Columns | None, **operands: list[Lanes]
+) -> list[Lanes]:
+    a, b, c = (_fragment(form, name).of(operands[name]) for name in "abc")
+    return fragments.pack(warp.multiply(product, a, b, c, columns), _fragment(form, "d").width)
 
 
 def _shape_word(form: Form) -> str:
@@ -161,10 +165,9 @@ NIBBLES = {"atype": "u4 s4", "btype": "u4 s4"}
     bitOp="xor and",
     **_DENSE,
 )
-def dense(threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
-    left, right, addend = _read(threads, form, a=a, b=b, c=c)
-    d = multiply_add(threads, form, *dense_operands(left, right), addend, types_of(form)["d"])
-    return _fragment(form, "d").write(threads, d)
+def dense(warp: Warp, form: Form, a: list[Lanes], b: list[Lanes], c: list[Lanes]) -> list[Lanes]:
+    product = product_of(warp, form, types_of(form)["d"], _fragment(form, "d"))
+    return _multiply(warp, form, product, None, a=a, b=b, c=c)
 
 
 def _selectors(form: Form) -> int:
@@ -215,21 +218,14 @@ _SPARSE_F16 = _SPARSE | HALF_OR_SINGLE
     **NIBBLES,
     **_SPARSE,
 )
-def sparse(
-    threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array], e: Array
-) -> list[Array]:
+def sparse(warp: Warp, form: Form, a: list[Lanes], b: list[Lanes], c: list[Lanes], e: Lanes) -> list[Lanes]:
     """Only the stored half of A is multiplied, so the rows of B that it skips have no effect."""
-    if form.immediate("f") >= _selectors(form):
-        reason = f"with .{_shape_word(form)}, the sparsity selector must be below {_selectors(form)}"
-        raise threads.fault("illegal instruction", reason)
-    left, right, addend = _read(threads, form, a=a, b=b, c=c)
-    _, n, k = shape_of(form)
-    columns = fragments.sparse_columns(
-        threads.by_warp(e).T, width_of(types_of(form)["a"]), k, form.immediate("f")
-    )
-    chosen = right[np.arange(n)[:, None], columns.swapaxes(0, 1)[:, :, None], np.arange(right.shape[-1])]
-    d = multiply_add(threads, form, left.swapaxes(0, 1)[:, :, None], chosen, addend, types_of(form)["d"])
-    return _fragment(form, "d").write(threads, d)
+    selector, selectors = form.immediate("f"), _selectors(form)
+    reason = f"with .{_shape_word(form)}, the sparsity selector must be below {selectors}"
+    warp.require(e.constant(selector) < selectors, "illegal instruction", reason)
+    columns = fragments.sparse_columns(e, width_of(types_of(form)["a"]), shape_of(form)[2], selector)
+    product = product_of(warp, form, types_of(form)["d"], _fragment(form, "d"))
+    return _multiply(warp, form, product, columns, a=a, b=b, c=c)
 
 
 def _no_narrowing(form: Form) -> str | None:
@@ -245,29 +241,29 @@ def _no_narrowing(form: Form) -> str | None:
     **HALF_OR_SINGLE,
     **_OPERANDS,
 )
-def quad_pairs(threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
+def quad_pairs(warp: Warp, form: Form, a: list[Lanes], b: list[Lanes], c: list[Lanes]) -> list[Lanes]:
     """Tensor cores since Ampere lack this shape, so ptxas computes its four products with ordinary f32 sums."""
-    left, right, addend = _read(threads, form, a=a, b=b, c=c)
-    x, y = np.broadcast_arrays(left[:, None], right.reshape(4, 8, 4, -1).repeat(8, axis=0))
-    p = [floats.multiply(F32, widen(x[:, :, k]), widen(y[:, :, k])) for k in range(4)]
-    start = widen(addend) if form["ctype"] == "f16" else ArrayLanes(addend)
 
     def add(*terms: Lanes) -> Lanes:
-        return floats.add(F32, add(*terms[:-1]), terms[-1]) if len(terms) > 1 else terms[0]
+        return reduce(partial(floats.add, F32), terms)
 
-    if form["dtype"] == "f32":
-        d = array_of(add(start.constant(0), *p, start))
-    else:
-        d = narrow(add(start, add(p[0], p[1]), add(p[2], p[3])))
-    return _fragment(form, "d").write(threads, d)
+    def step(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+        p = floats.multiply(F32, widen(a), widen(b)).terms()
+        start = widen(c) if form["ctype"] == "f16" else c
+        if form["dtype"] == "f32":
+            return add(start.constant(0), *p, start)
+        return narrow(add(start, add(p[0], p[1]), add(p[2], p[3]))).to(32)
+
+    product = Product(step, 4, _fragment(form, "d").held)
+    return _multiply(warp, form, product, fragments.QUAD_PAIR_COLUMNS, a=a, b=b, c=c)
 
 
-def widen(halves: Array) -> Lanes:
-    return floats.convert(F32, F16, ArrayLanes(halves.astype(np.uint16)))
+def widen(half: Lanes) -> Lanes:
+    return floats.convert(F32, F16, half.to(16))
 
 
-def narrow(singles: Lanes) -> Array:
-    return array_of(floats.convert(F16, F32, singles))
+def narrow(single: Lanes) -> Lanes:
+    return floats.convert(F16, F32, single)
 
 
 _FP8 = {"f8type": "e4m3 e5m2"}

@@ -55,7 +55,7 @@ class Kind(Enum):
     PURE = auto()
     """meaning(form, **sources) -> results, written over the lane vocabulary alone."""
     EFFECT = auto()
-    """meaning(threads, form, **sources) -> results. Operands and results are NumPy arrays, one value a thread."""
+    """meaning(warp, form, **sources) -> results, over the lane vocabulary. `Native` has the exceptions."""
     COLLECTIVE = auto()
     """An effect that first waits for the lanes in the operand `membermask`, or else for the whole warp."""
     CONTROL = auto()
@@ -64,6 +64,31 @@ class Kind(Enum):
     """Waits at barrier `a` for `b` threads. meaning(form, votes, voters) reduces their predicates `c`."""
     NEWER = auto()
     """Only known well enough to be refused with the right reason."""
+
+
+class Native(Enum):
+    """What native code does with an instruction. Only the first three are written over the lane vocabulary.
+
+    An effect with any other takes `Threads` in place of a `Warp`, and NumPy arrays as its operands.
+    """
+
+    TRACE = auto()
+    """Traces its meaning, in which each thread acts alone."""
+    TRACE_WARP = auto()
+    """Traces its meaning for a whole warp at a time."""
+    TRACE_APART = auto()
+    """The same, but the trace is too long to be copied into each hot region that has the instruction."""
+    JUMP = auto()
+    EXIT = auto()
+    CALL = auto()
+    RETURN = auto()
+    STOP = auto()
+    """Leaves it to NumPy, which ends the launch."""
+    NUMPY = auto()
+    """Leaves it to NumPy."""
+
+
+_TRACED = (Native.TRACE, Native.TRACE_WARP, Native.TRACE_APART)
 
 
 @dataclass(eq=False)
@@ -110,7 +135,12 @@ class Definition:
     """The function takes the threads' call stacks as `stack`."""
     communicates: Callable[[Form], bool] | bool = False
     """Threads may use it to wait for one another, or to pass data between blocks."""
+    native: Native = Native.NUMPY
     keywords: Mapping[str, str | Callable[[Form], Any]] = field(default_factory=dict)
+
+    @property
+    def is_traced(self) -> bool:
+        return self.native in _TRACED
 
     @property
     def mnemonic(self) -> str:
@@ -134,9 +164,11 @@ DEFINITIONS: dict[str, list[Definition]] = {}
 _OPTIONS = {option.name for option in fields(Definition)} - {"kind", "pattern", "meaning", "keywords"}
 
 
-def _declarer(kind: Kind) -> Callable[..., Callable[[Meaning], Meaning]]:
+def _declarer(kind: Kind, native: Native = Native.NUMPY) -> Callable[..., Callable[[Meaning], Meaning]]:
     def declare(pattern: str, **given: Any) -> Callable[[Meaning], Meaning]:
-        options = {name: given.pop(name) for name in _OPTIONS & given.keys()}
+        options: dict[str, Any] = {"native": native} | {
+            name: given.pop(name) for name in _OPTIONS & given.keys()
+        }
         first_word = re.split("[{. ]", pattern, maxsplit=1)[0]
 
         def register(meaning: Meaning) -> Meaning:
@@ -157,9 +189,12 @@ def _check_keywords(definition: Definition) -> None:
         raise TypeError(f"{min(unused)}= is not an option, and {definition.pattern!r} does not use it")
 
 
-pure = _declarer(Kind.PURE)
-effect = _declarer(Kind.EFFECT)
-collective = _declarer(Kind.COLLECTIVE)
+pure = _declarer(Kind.PURE, Native.TRACE)
+effect = _declarer(Kind.EFFECT, Native.TRACE)
+array_effect = _declarer(Kind.EFFECT)
+exchange = _declarer(Kind.EFFECT, Native.TRACE_WARP)
+"""Among the lanes that happen to be present."""
+collective = _declarer(Kind.COLLECTIVE, Native.TRACE_WARP)
 control = _declarer(Kind.CONTROL)
 barrier = _declarer(Kind.BARRIER)
 

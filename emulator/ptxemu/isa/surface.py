@@ -9,7 +9,7 @@ from ptxemu.imaging import images, texels
 from ptxemu.imaging.images import Layout, Surface
 from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
-from ptxemu.isa.notation import Since, effect
+from ptxemu.isa.notation import Since, array_effect
 from ptxemu.isa.texture import (
     COORDINATES,
     DIMENSIONS,
@@ -105,7 +105,9 @@ _REDUCTION = _COMMON | {"geom": "1d 2d 3d", "since": Since(2.0, 20)}
 _TYPES = "b8 b16 b32 b64"
 
 
-@effect("suld.b.geom{.cop}{.vec}.type.clamp d*count, [a, b]", cop="ca cg cs cv", type=_TYPES, **_TRANSFER)
+@array_effect(
+    "suld.b.geom{.cop}{.vec}.type.clamp d*count, [a, b]", cop="ca cg cs cv", type=_TYPES, **_TRANSFER
+)
 def suld(threads: Threads, form: Form, a: Array, b: list[Array]) -> list[Array]:
     d = np.zeros((_count(form), threads.count), UNSIGNED[form.type.width])
     for access in _accesses(threads, form, a, b):
@@ -113,8 +115,10 @@ def suld(threads: Threads, form: Form, a: Array, b: list[Array]) -> list[Array]:
     return list(d)
 
 
-@effect("sust.b.geom{.cop}{.vec}.type.clamp [a, b], c*count", cop="wb cg cs wt", type=_TYPES, **_TRANSFER)
-@effect("sust.p.geom{.vec}.b32.clamp [a, b], c*count", **_TRANSFER)
+@array_effect(
+    "sust.b.geom{.cop}{.vec}.type.clamp [a, b], c*count", cop="wb cg cs wt", type=_TYPES, **_TRANSFER
+)
+@array_effect("sust.p.geom{.vec}.b32.clamp [a, b], c*count", **_TRANSFER)
 def sust(threads: Threads, form: Form, a: Array, b: list[Array], c: list[Array]) -> None:
     elements = np.stack(c, axis=1)
     for access in _accesses(threads, form, a, b):
@@ -126,11 +130,11 @@ def sust(threads: Threads, form: Form, a: Array, b: list[Array], c: list[Array])
         access.rows[access.cells] = values
 
 
-@effect("sured.b.op.geom.type.clamp [a, b], c", op="add", type="u32 s32 u64", **_REDUCTION)
-@effect("sured.b.op.geom.type.clamp [a, b], c", op="min max", type="u32 s32 u64 s64", **_REDUCTION)
-@effect("sured.b.op.geom.type.clamp [a, b], c", op="and or", type="b32", **_REDUCTION)
-@effect("sured.p.op.geom.type.clamp [a, b], c", op="add and or", type="b32", **_REDUCTION)
-@effect("sured.p.op.geom.type.clamp [a, b], c", op="min max", type="b32 b64", **_REDUCTION)
+@array_effect("sured.b.op.geom.type.clamp [a, b], c", op="add", type="u32 s32 u64", **_REDUCTION)
+@array_effect("sured.b.op.geom.type.clamp [a, b], c", op="min max", type="u32 s32 u64 s64", **_REDUCTION)
+@array_effect("sured.b.op.geom.type.clamp [a, b], c", op="and or", type="b32", **_REDUCTION)
+@array_effect("sured.p.op.geom.type.clamp [a, b], c", op="add and or", type="b32", **_REDUCTION)
+@array_effect("sured.p.op.geom.type.clamp [a, b], c", op="min max", type="b32 b64", **_REDUCTION)
 def sured(threads: Threads, form: Form, a: Array, b: list[Array], c: Array) -> None:
     for access in _accesses(threads, form, a, b):
         signed = access.layout.dtype.kind == "i" if "p" in form else form.type.signed
@@ -140,7 +144,7 @@ def sured(threads: Threads, form: Form, a: Array, b: list[Array], c: Array) -> N
         )
 
 
-@effect(
+@array_effect(
     "suq.query.b32 d, [a:b64]",
     query=" ".join((*DIMENSIONS, *LAYOUT_QUERIES, "memory_layout")),
     references="surfref",

@@ -3,14 +3,10 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ptxemu import card
-from ptxemu.interface import Threads
-from ptxemu.isa.contention import update_in_turn
+from ptxemu.interface import Warp
 from ptxemu.isa.form import Form
+from ptxemu.isa.move import in_window
 from ptxemu.isa.notation import Since, barrier, collective, effect, newer, pure
-from ptxemu.numeric.arrays import Array
 from ptxemu.numeric.lanes import Lanes, select
 
 _BAR: dict[str, Any] = {"needs": {"cta": Since(7.8)}}
@@ -33,7 +29,7 @@ def tally(form: Form, votes: int, voters: int) -> int:
 
 
 @collective("bar.warp.sync membermask:b32", since=Since(6.0, 30))
-def sync_warp(threads: Threads, form: Form, membermask: Array) -> None:
+def sync_warp(warp: Warp, form: Form, membermask: Lanes) -> None:
     """The wait is all that it does."""
 
 
@@ -71,24 +67,22 @@ _MBARRIER: dict[str, Any] = {
 
 
 @effect("mbarrier.init{.space}.b64 [a], count:u32", **_MBARRIER)
-def initialise(threads: Threads, form: Form, a: Array, count: Array) -> None:
-    count = count.astype(np.uint64) & _COUNT
-    threads.store(form.space, _in_shared(threads, form, a), [count << _COUNT_BITS | count])
+def initialise(warp: Warp, form: Form, a: Lanes, count: Lanes) -> None:
+    count = count.to(64) & _COUNT
+    warp.store(form.space, _in_shared(warp, form, a), [count << _COUNT_BITS | count])
 
 
 @effect("mbarrier.inval{.space}.b64 [a]", **_MBARRIER)
-def invalidate(threads: Threads, form: Form, a: Array) -> None:
-    threads.store(form.space, _in_shared(threads, form, a), [np.zeros(threads.count, np.uint64)])
+def invalidate(warp: Warp, form: Form, a: Lanes) -> None:
+    warp.store(form.space, _in_shared(warp, form, a), [a.constant(0)])
 
 
 @effect("mbarrier.op{.release.cta}{.space}.b64 d, [a]", op=_ARRIVALS, **_MBARRIER)
 @effect("mbarrier.op.noComplete{.release.cta}{.space}.b64 d, [a], count:u32", op=_ARRIVALS, **_MBARRIER)
-def arrive(threads: Threads, form: Form, a: Array, count: Array | None = None) -> Array:
+def arrive(warp: Warp, form: Form, a: Lanes, count: Lanes | None = None) -> Lanes:
     """The state returned is the word as it was."""
-    counts = np.ones(threads.count, np.uint64) if count is None else count.astype(np.uint64)
-    return update_in_turn(
-        threads, form.space, _in_shared(threads, form, a), 64, partial(_arrived, form), [counts]
-    )
+    counts = a.constant(1) if count is None else count.to(64)
+    return warp.update(form.space, _in_shared(warp, form, a), 64, partial(_arrived, form), [counts])
 
 
 def _arrived(form: Form, a: Lanes, word: Lanes, count: Lanes) -> Lanes:
@@ -101,19 +95,19 @@ def _arrived(form: Form, a: Lanes, word: Lanes, count: Lanes) -> Lanes:
 
 
 @effect("cp.async.mbarrier.arrive{.noinc}{.space}.b64 [a]", **_MBARRIER)
-def arrive_after_copies(threads: Threads, form: Form, a: Array) -> None:
+def arrive_after_copies(warp: Warp, form: Form, a: Lanes) -> None:
     """The copies are complete already. Without `.noinc`, the arrival only cancels its own increment."""
     if "noinc" in form:
-        arrive(threads, form, a)
+        arrive(warp, form, a)
     else:
-        threads.locate(form.space, _in_shared(threads, form, a), 8, writing=True)
+        warp.update(form.space, _in_shared(warp, form, a), 64, lambda a, word, _: word, [a])
 
 
 @effect("mbarrier.test_wait{.acquire.cta}{.space}.b64 p:pred, [a], state", **_MBARRIER)
 @effect("mbarrier.test_wait.parity{.acquire.cta}{.space}.b64 p:pred, [a], state:u32", **_MBARRIER)
-def test_wait(threads: Threads, form: Form, a: Array, state: Array) -> Array:
-    (word,) = threads.load(form.space, _in_shared(threads, form, a), 64)
-    return np.not_equal(word >> _PHASE, state & 1 if "parity" in form else state >> _PHASE)
+def test_wait(warp: Warp, form: Form, a: Lanes, state: Lanes) -> Lanes:
+    (word,) = warp.load(form.space, _in_shared(warp, form, a), 64)
+    return word.bit(_PHASE) ^ state.bit(0 if "parity" in form else _PHASE)
 
 
 @pure("mbarrier.pending_count.b64 d:u32, state", since=Since(7.0, 80))
@@ -121,12 +115,9 @@ def pending_count(form: Form, state: Lanes) -> Lanes:
     return (state & _COUNT).to(32)
 
 
-def _in_shared(threads: Threads, form: Form, a: Array) -> Array:
-    elsewhere = a >> card.WINDOW_BITS != card.WINDOWS["shared"] >> card.WINDOW_BITS
-    if form.space == "generic" and elsewhere.any():
-        raise threads.fault(
-            "out of bounds", "an mbarrier must be in shared memory", int(np.argmax(elsewhere))
-        )
+def _in_shared(warp: Warp, form: Form, a: Lanes) -> Lanes:
+    if form.space == "generic":
+        warp.require(in_window(a, "shared"), "out of bounds", "an mbarrier must be in shared memory")
     return a
 
 

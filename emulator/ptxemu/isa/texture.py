@@ -11,7 +11,7 @@ from ptxemu.imaging.images import Layout, Surface, Texture
 from ptxemu.imaging.sampling import Lookup, Request
 from ptxemu.interface import Threads
 from ptxemu.isa.form import Form
-from ptxemu.isa.notation import Since, effect
+from ptxemu.isa.notation import Since, array_effect
 from ptxemu.numeric import floats
 from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
 from ptxemu.numeric.formats import F16, F32
@@ -139,13 +139,13 @@ _TEX = _LOOK_UP | {
 _TEX_V4 = _TEX | {"dtype": "u32 s32 f16 f32"}
 
 
-@effect("tex{.base}.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c]{, e}{, f}", **_TEX_V4)
-@effect("tex.level.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c], lod{, e}{, f}", **_TEX_V4)
-@effect("tex.grad.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c], dpdx, dpdy{, e}{, f}", **_TEX_V4)
-@effect("tex{.base}.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c]{, e}{, f}", **_TEX)
-@effect("tex.level.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c], lod{, e}{, f}", **_TEX)
-@effect("tex.grad.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c], dpdx, dpdy{, e}{, f}", **_TEX)
-@effect(
+@array_effect("tex{.base}.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c]{, e}{, f}", **_TEX_V4)
+@array_effect("tex.level.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c], lod{, e}{, f}", **_TEX_V4)
+@array_effect("tex.grad.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c], dpdx, dpdy{, e}{, f}", **_TEX_V4)
+@array_effect("tex{.base}.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c]{, e}{, f}", **_TEX)
+@array_effect("tex.level.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c], lod{, e}{, f}", **_TEX)
+@array_effect("tex.grad.geom.v2.f16x2.ctype d*2{|p}, [a{, b}, c], dpdx, dpdy{, e}{, f}", **_TEX)
+@array_effect(
     "tld4.comp.geom.v4.dtype.ctype d*4{|p}, [a{, b}, c]{, e}{, f}",
     comp="r g b a",
     geom="2d a2d cube acube",
@@ -260,23 +260,23 @@ def _attributes(texture: Texture) -> dict[str, int]:
     }
 
 
-@effect(
+@array_effect(
     "txq.query.b32 d, [a:b64]",
     query=" ".join((*DIMENSIONS, *LAYOUT_QUERIES, "normalized_coords num_mipmap_levels num_samples")),
     references="texref",
     since=Since(1.5),
     needs={**QUERY_NEEDS, "num_mipmap_levels": Since(4.1, 20), "num_samples": Since(4.1, 30)},
 )
-@effect(
+@array_effect(
     "txq.query.b32 d, [a:b64]",
     query="filter_mode addr_mode_0 addr_mode_1 addr_mode_2",
     references="texref samplerref",
     since=Since(1.5),
 )
-@effect(
+@array_effect(
     "txq.query.b32 d, [a:b64]", query="force_unnormalized_coords", references="samplerref", since=Since(2.2)
 )
-@effect(
+@array_effect(
     "txq.level.query.b32 d, [a:b64], lod:s32",
     anchored=True,
     query=" ".join(DIMENSIONS),
@@ -296,7 +296,7 @@ def txq(threads: Threads, form: Form, a: Array, lod: Array | None = None) -> Arr
     return d
 
 
-@effect(
+@array_effect(
     "istypep.opaque p:pred, a:u64",
     opaque="texref samplerref surfref",
     references="none",

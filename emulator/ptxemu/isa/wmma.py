@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from ptxemu.interface import Threads
+from ptxemu.interface import Warp
 from ptxemu.isa import fragments, mma
 from ptxemu.isa.form import Form
 from ptxemu.isa.fragments import Fragment
-from ptxemu.isa.notation import Since, collective
-from ptxemu.numeric.arrays import UNSIGNED, Array, ArrayLanes, array_of
+from ptxemu.isa.notation import Native, Since, collective
+from ptxemu.numeric.lanes import Lanes
 
 _K16 = "m16n16k16 m8n32k16 m32n8k16"
 _NEEDS = {
@@ -42,21 +40,22 @@ def _registers(form: Form, matrix: str) -> int:
     return 8 if matrix in "ab" and mma.types_of(form)[matrix] == "f16" else _fragment(form, matrix).registers
 
 
-def _accesses(threads: Threads, form: Form, base: Array, stride: Array | None) -> tuple[int, Iterator[Array]]:
+def _accesses(warp: Warp, form: Form, base: Lanes, stride: Lanes | None) -> tuple[int, Iterator[Lanes]]:
     """The width and the addresses of a lane's accesses: whole registers where memory has them in one piece."""
     fragment = _fragment(form, _matrix(form))
     along_k = ("col" if _matrix(form) == "b" else "row") in form
     line, place = (fragment.x, fragment.k) if along_k else (fragment.k, fragment.x)
     if stride is None:
-        line_bits = np.array(fragment.shape[along_k] * fragment.width)
+        line_bits = base.constant(fragment.shape[along_k] * fragment.width)
     else:
-        line_bits = stride.view(np.int32).astype(np.int64) * mma.width_of(mma.types_of(form)[_matrix(form)])
+        line_bits = stride.to(64, signed=True) * mma.width_of(mma.types_of(form)[_matrix(form)])
     together = fragment.per_register if line[0, 0] == line[fragment.per_register - 1, 0] else 1
-    offsets = (
-        (line[i][threads.lane] * line_bits + place[i][threads.lane] * fragment.width) >> 3
-        for i in range(0, len(line), together)
-    )
-    return fragment.width * together, (base + offset.view(np.uint64) for offset in offsets)
+
+    def address(i: int) -> Lanes:
+        own_line, own_place = (warp.lane.lookup(tuple(each[i].tolist()), 64) for each in (line, place))
+        return base + (own_line * line_bits + own_place * fragment.width).shift_right_signed(3)
+
+    return fragment.width * together, map(address, range(0, len(line), together))
 
 
 _COMMON: dict[str, Any] = {
@@ -64,6 +63,7 @@ _COMMON: dict[str, Any] = {
     "needs": _NEEDS,
     "required_from": {"aligned": Since(6.3)},
     "anchored": True,
+    "native": Native.TRACE_APART,
 }
 _TRANSFER = _COMMON | {
     "ss": "global shared shared::cta",
@@ -105,9 +105,9 @@ _ANY_LAYOUT = _TRANSFER | {"layout": "row col"}
 @collective("wmma.load.a.sync{.aligned}.row.m8n8k128{.ss}.b1 d, [a]{, stride}", **_TRANSFER)
 @collective("wmma.load.b.sync{.aligned}.col.m8n8k128{.ss}.b1 d, [a]{, stride}", **_TRANSFER)
 @collective("wmma.load.c.sync{.aligned}.layout.m8n8k128{.ss}.s32 d, [a]{, stride}", **_ANY_LAYOUT)
-def load(threads: Threads, form: Form, a: Array, stride: Array | None = None) -> list[Array]:
-    width, addresses = _accesses(threads, form, a, stride)
-    registers = fragments.pack([threads.load(form.space, address, width)[0] for address in addresses], width)
+def load(warp: Warp, form: Form, a: Lanes, stride: Lanes | None = None) -> list[Lanes]:
+    width, addresses = _accesses(warp, form, a, stride)
+    registers = fragments.pack([warp.load(form.space, address, width)[0] for address in addresses], width)
     return registers * (_registers(form, _matrix(form)) // len(registers))
 
 
@@ -121,11 +121,10 @@ def load(threads: Threads, form: Form, a: Array, stride: Array | None = None) ->
 @collective("wmma.store.d.sync{.aligned}.layout.m8n8k4{.ss}.f64 [a], r{, stride}", **_ANY_LAYOUT)
 @collective("wmma.store.d.sync{.aligned}.layout.m8n8k32{.ss}.s32 [a], r{, stride}", **_ANY_LAYOUT)
 @collective("wmma.store.d.sync{.aligned}.layout.m8n8k128{.ss}.s32 [a], r{, stride}", **_ANY_LAYOUT)
-def store(threads: Threads, form: Form, a: Array, r: list[Array], stride: Array | None = None) -> None:
-    width, addresses = _accesses(threads, form, a, stride)
-    pieces = [(word >> shift).astype(UNSIGNED[width]) for word in r for shift in range(0, 32, width)]
-    for address, piece in zip(addresses, pieces, strict=True):
-        threads.store(form.space, address, [piece])
+def store(warp: Warp, form: Form, a: Lanes, r: list[Lanes], stride: Lanes | None = None) -> None:
+    width, addresses = _accesses(warp, form, a, stride)
+    for address, piece in zip(addresses, fragments.unpack(r, width), strict=True):
+        warp.store(form.space, address, [piece])
 
 
 def _same_factors(form: Form) -> str | None:
@@ -165,20 +164,15 @@ _ANY_LAYOUTS = _PRODUCT | {"alayout": "row col", "blayout": "row col"}
 @collective(
     "wmma.mma.op.popc.sync{.aligned}.row.col.m8n8k128.s32.b1.b1.s32 d, a, b, c", op="xor and", **_PRODUCT
 )
-def multiply(threads: Threads, form: Form, a: list[Array], b: list[Array], c: list[Array]) -> list[Array]:
+def multiply(warp: Warp, form: Form, a: list[Lanes], b: list[Lanes], c: list[Lanes]) -> list[Lanes]:
     """The layout words are ignored: the loads have done any transposing."""
-    left, right, addend = (
-        _fragment(form, name).read(threads, registers) for name, registers in (("a", a), ("b", b), ("c", c))
-    )
     dtype, ctype = mma.types_of(form)["d"], mma.types_of(form)["c"]
-    # With mixed accumulators the whole sum is done in f32.
-    if (dtype, ctype) == ("f32", "f16"):
-        addend = array_of(mma.widen(addend))
-    d, (x, y) = addend, mma.dense_operands(left, right)
-    depth = 4 if "tf32" in form else len(x)  # ptxas builds tf32 from two of mma's m16n8k4
-    for k in range(0, len(x), depth):
-        part = np.s_[k : k + depth]
-        d = mma.multiply_add(threads, form, x[part], y[part], d, dtype if dtype == ctype else "f32")
-    if (dtype, ctype) == ("f16", "f32"):
-        d = mma.narrow(ArrayLanes(d))
-    return _fragment(form, "d").write(threads, d)
+    summed = dtype if dtype == ctype else "f32"  # With mixed accumulators the whole sum is done in f32.
+    accumulator = _fragment(form, "d" if dtype == summed else "c")
+    if ctype != summed:
+        c = [mma.widen(half) for half in fragments.unpack(c, 16)]
+    product = mma.product_of(warp, form, summed, accumulator)
+    if "tf32" in form:  # ptxas builds it from two of mma's m16n8k4
+        product = product._replace(depth=4)
+    d = warp.multiply(product, _fragment(form, "a").of(a), _fragment(form, "b").of(b), accumulator.of(c))
+    return fragments.pack(d if dtype == summed else [*map(mma.narrow, d)], mma.width_of(dtype))

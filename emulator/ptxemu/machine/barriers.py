@@ -6,7 +6,7 @@ import numpy as np
 
 from ptxemu import card
 from ptxemu.isa.notation import Kind
-from ptxemu.machine.batch import BLOCKED, EXITED, PC_MASK, WAITING, Arrival, Batch
+from ptxemu.machine.batch import ARRIVED, BLOCKED, EXITED, PC_MASK, WAITERS, WAITING, Batch
 from ptxemu.machine.collectives import waiting_at
 from ptxemu.machine.operands import read_each, write_results
 from ptxemu.machine.threads import Observer, Threads
@@ -21,38 +21,50 @@ def is_plain(op: Op) -> bool:
     return fixed and len(op.sources) == 1
 
 
-def reach(threads: Threads) -> Array | int | None:
-    """A block that comes to a plain barrier all together has nobody to wait for. Other threads wait."""
+def reach(threads: Threads) -> int | None:
+    """A batch that comes to a plain barrier all together has nobody to wait for. Other threads wait."""
     batch = threads.batch
-    if not is_plain(threads.op) or batch.arrivals or threads.observers:
-        return threads.pc | WAITING
-    if threads.count == batch.size:
+    together = threads.count == batch.size or threads.count == np.count_nonzero(batch.pc < EXITED)
+    if together and is_plain(threads.op) and not threads.observers and not batch.barriers.any():
         return None
-    live = np.bincount(batch.places.block[batch.pc < EXITED], minlength=batch.blocks)
-    whole = (np.bincount(threads.block, minlength=batch.blocks) == live)[threads.block]
-    return None if whole.all() else np.where(whole, threads.pc + 1, threads.pc | WAITING)
+    return threads.pc | WAITING
 
 
 def release(batch: Batch, observers: Sequence[Observer]) -> bool:
     """Lets each warp arrive whose lanes have gathered, and opens the barriers that are full."""
-    progress = False
-    live = np.flatnonzero(batch.pc < EXITED)
+    progress = not observers and _pass_whole_blocks(batch)
+    live, warps = np.flatnonzero(batch.pc < EXITED), batch.launch.warps_per_block
     live_warps = np.count_nonzero(batch.lanes_by_warp(live).reshape(batch.blocks, -1), axis=1)
     for numbers, barrier, expected, waits in _gathered_warps(batch, live):
         progress = True
-        key = int(batch.places.block[numbers[0]]), barrier
+        block, warp = divmod(int(batch.places.warp[numbers[0]]), warps)
         batch.pc[numbers] = (batch.pc[numbers] & PC_MASK) + (BLOCKED if waits else 1)
-        batch.arrivals.setdefault(key, []).append(Arrival(numbers if waits else numbers[:0], expected))
+        arrived, waiters, _ = batch.barriers[block, barrier].tolist()
+        batch.barriers[block, barrier] = arrived + 1, waiters | waits << warp, expected
         for observer in observers:
-            observer.arrived(key, numbers)
-        if len(batch.arrivals[key]) == (expected // card.WARP_SIZE or batch.launch.warps_per_block):
-            _open(batch, key, observers)
-    for key, arrivals in list(batch.arrivals.items()):
-        everyone_waits = sum(len(arrival.waiting) > 0 for arrival in arrivals) == live_warps[key[0]]
-        if everyone_waits and arrivals[-1].expected <= batch.launch.warps_per_block * card.WARP_SIZE:
-            _open(batch, key, observers)
+            observer.arrived((block, barrier), numbers)
+        if arrived + 1 == (expected // card.WARP_SIZE or warps):
+            _open(batch, (block, barrier), observers)
+    for block, barrier in np.argwhere(batch.barriers[..., ARRIVED]).tolist():
+        _, waiters, expected = batch.barriers[block, barrier].tolist()
+        if waiters.bit_count() == live_warps[block] and expected <= warps * card.WARP_SIZE:
+            _open(batch, (block, barrier), observers)
             progress = True
     return progress
+
+
+def _pass_whole_blocks(batch: Batch) -> bool:
+    """A short cut for the blocks whose live threads all wait at one plain barrier instruction."""
+    counters = batch.pc.reshape(batch.blocks, -1)
+    lowest, exited = counters.min(axis=1), counters >= EXITED
+    together = ((counters == lowest[:, None]) | exited).all(axis=1) & ~batch.barriers.any(axis=(1, 2))
+    passed = False
+    for state in np.unique(lowest[together & (lowest & WAITING != 0)]).tolist():
+        op = batch.launch.kernel.program.ops[state & PC_MASK]
+        if op.definition.kind is Kind.BARRIER and is_plain(op):
+            counters[together[:, None] & (counters == state)] = (state & PC_MASK) + 1
+            passed = True
+    return passed
 
 
 def _gathered_warps(batch: Batch, live: Array) -> list[tuple[Array, int, int, bool]]:
@@ -68,6 +80,8 @@ def _gathered_warps(batch: Batch, live: Array) -> list[tuple[Array, int, int, bo
             raise part.fault(
                 "illegal instruction", "a thread count must be a multiple of 32", int(np.argmax(bad))
             )
+    if barrier.max() < 0:
+        return []
     starts = np.flatnonzero(np.diff(batch.places.warp[live], prepend=-1))
     lowest, highest = np.minimum.reduceat(barrier[live], starts), np.maximum.reduceat(barrier[live], starts)
     ends = np.append(starts[1:], len(live))
@@ -79,7 +93,11 @@ def _gathered_warps(batch: Batch, live: Array) -> list[tuple[Array, int, int, bo
 
 
 def _open(batch: Batch, key: tuple[int, int], observers: Sequence[Observer]) -> None:
-    numbers = np.sort(np.concatenate([arrival.waiting for arrival in batch.arrivals.pop(key)]))
+    size = batch.launch.threads_per_block
+    block = np.arange(key[0] * size, (key[0] + 1) * size)
+    waits = batch.barriers[key][WAITERS] >> batch.places.thread[block] // card.WARP_SIZE & 1 != 0
+    numbers = block[waits & (batch.pc[block] < EXITED)]
+    batch.barriers[key] = 0
     counters = batch.pc[numbers] & PC_MASK
     batch.pc[numbers] = counters + 1
     voters = []

@@ -1,11 +1,13 @@
 """The state of the blocks in flight. Thread t of the batch's block b is number b * threads_per_block + t."""
 
+from collections import Counter
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ptxemu import card
+from ptxemu.errors import Fault
 from ptxemu.machine import host
 from ptxemu.machine.launch import Launch
 from ptxemu.numeric.arrays import UNSIGNED, Array
@@ -26,8 +28,8 @@ LOOP_BUDGET = 1 << 14
 """Backward branches between yields."""
 POLLING_COST = LOOP_BUDGET // 2
 """What one counts for when the loop has polled memory that another thread may write."""
-VECTOR = 8
-"""Rows are padded to a multiple of this many threads, which native code handles at once."""
+ARRIVED, WAITERS, EXPECTED = range(3)
+"""A barrier's words: how many warps have come, the mask of those that stay, and the last thread count named."""
 
 
 class Places(NamedTuple):
@@ -39,15 +41,6 @@ class Places(NamedTuple):
     warp: Array
     """Counted over the whole batch."""
     lane: Array
-
-
-class Arrival(NamedTuple):
-    """A warp that has reached a barrier."""
-
-    waiting: Array
-    """The numbers of its threads that wait there: none after `bar.arrive`."""
-    expected: int
-    """The thread count that it named, or 0 for the whole block."""
 
 
 class RegisterFile(dict[Register, Array]):
@@ -62,21 +55,37 @@ class RegisterFile(dict[Register, Array]):
         self[register] = np.ndarray(self._threads, UNSIGNED[register.type.width], self.buffer.data, start)
         return self[register]
 
+    def digests(self, numbers: Array) -> Array:
+        """A number for each of these threads that changes when one of its registers does."""
+        total, start = np.zeros(len(numbers), np.uint64), 0
+        for size, count in self._counts_by_size:
+            rows = np.ndarray((count, self._stride), UNSIGNED[8 * size], self.buffer.data, start)
+            weights = np.arange(2 * start + 1, 2 * (start + count), 2, dtype=np.uint64) ** 7
+            total += weights @ rows[:, numbers]
+            start += rows.nbytes
+        return total
+
+    @cached_property
+    def _counts_by_size(self) -> list[tuple[int, int]]:
+        return list(Counter(register.type.size for register in self._offsets).items())
+
 
 class Batch:
     def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
         self.launch, self.first_block, self.blocks = launch, first_block, blocks
         self.size = blocks * launch.threads_per_block
         self.places = _places(blocks, launch.threads_per_block)
-        self.stride = data.aligned(self.size, VECTOR)
+        self.stride = data.aligned(self.size, card.WARP_SIZE)  # native code takes a warp at a time
         self.registers = RegisterFile(launch, self.size, self.stride)
         counters = np.empty(self.stride, np.uint32)
         counters[self.size :] = EXITED
         self.pc = counters[: self.size]
         self.pc[:] = launch.kernel.routine.entry.pc
         self.loop_budget, self.polled = LOOP_BUDGET, False
-        self.arrivals: dict[tuple[int, int], list[Arrival]] = {}
-        """By block and barrier."""
+        self.fault: Fault | None = None
+        """That of the lowest block so far. It is raised once the blocks before that one have ended."""
+        self.blamed = 0
+        """The block that the fault in flight names."""
         self.suspended: dict[tuple[Routine, int], dict[Register, Array]] = {}
         """The registers of outer activations of recursive routines, by depth."""
         self.suspended_bytes = 0
@@ -90,9 +99,19 @@ class Batch:
         return np.zeros((self.size, data.aligned(self.launch.stack_size, 16)), np.uint8)
 
     @cached_property
-    def stack_pointer(self) -> Array:
+    def stack_used(self) -> Array:
         """A stack grows down from the end of local memory, toward the kernel's own frame at 0."""
-        return np.full(self.size, self.launch.stack_size, np.uint64)
+        return np.zeros(self.size, np.uint64)
+
+    @cached_property
+    def barriers(self) -> Array:
+        """The words of each barrier of each block. All are zero while no warp has come."""
+        return np.zeros((self.blocks, card.BARRIERS, 3), np.uint32)
+
+    @cached_property
+    def stillness(self) -> Array:
+        """Two rows: a digest of each thread's state at its last yield, and for how many it has been the same."""
+        return np.zeros((2, self.size), np.uint64)
 
     def lanes_by_warp(self, numbers: Array | slice) -> Array:
         """For each warp, the mask of its lanes that are among these threads."""

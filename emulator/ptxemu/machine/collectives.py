@@ -7,6 +7,7 @@ import numpy as np
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import Kind
 from ptxemu.machine.batch import EXITED, PC_MASK, WAITING, Batch
+from ptxemu.machine.execute import evaluate
 from ptxemu.machine.operands import Operands, operands_of, read_each, write_results
 from ptxemu.machine.threads import Observer, Threads, observed
 from ptxemu.numeric.arrays import Array
@@ -14,11 +15,13 @@ from ptxemu.numeric.arrays import Array
 _WHOLE_WARP = np.uint32(0xFFFFFFFF)
 
 
-def complete(threads: Threads) -> bool:
-    """Whether every lane that these threads wait for is among them. A bad member mask is a fault."""
+def incomplete(threads: Threads) -> Array | None:
+    """Which of these threads have a warp that must wait for more lanes, if any do. A bad member mask is a fault."""
     members = members_of(threads)
     _check_masks(threads, members)
-    return threads.count == threads.batch.size or not _absent(threads, members).any()
+    if threads.count == threads.batch.size or not (lacking := _absent(threads, members) != 0).any():
+        return None
+    return np.isin(threads.warp, threads.warp[lacking])
 
 
 def _check_masks(threads: Threads, members: Array) -> None:
@@ -90,7 +93,7 @@ def joined(parts: Sequence[Threads], each: Sequence[Operands]) -> tuple[Threads,
 def _execute_together(parts: list[Threads]) -> None:
     threads, operands = joined(parts, [operands_of(part, part.op) for part in parts])
     with observed(parts):
-        results = threads.op.definition.meaning(threads, threads.op.form, **operands)
+        results = evaluate(threads, operands)
         for part in parts:
             write_results(part, part.op, results, np.searchsorted(threads.number, part.number))
             threads.batch.pc[part.index] = part.pc + 1

@@ -49,14 +49,16 @@ class Group:
     def lane(self) -> Array:
         return self.batch.places.lane[self.index]
 
-    # Across a warp, as `interface.Threads` describes
+    # Across a warp
 
     @cached_property
     def present(self) -> Array:
+        """The mask of the lanes of each thread's warp that are among these threads."""
         return self.batch.lanes_by_warp(self.index)[self.warp]
 
     @cached_property
     def row(self) -> Array:
+        """Which row of `by_warp` each thread is in."""
         return np.concatenate(([0], np.cumsum(self.warp[1:] != self.warp[:-1])))
 
     @cached_property
@@ -64,6 +66,7 @@ class Group:
         return int(self.row[-1]) + 1
 
     def by_warp(self, values: Array) -> Array:
+        """A row for each warp with a thread here, and a column for each lane. Absent lanes hold zero."""
         if self.count == self._warps * card.WARP_SIZE:
             return values.reshape(self._warps, card.WARP_SIZE)
         dense = np.zeros((self._warps, card.WARP_SIZE), values.dtype)
@@ -88,6 +91,7 @@ class Group:
         return f"thread {thread} of block {block}"
 
     def fault(self, kind: str, reason: str, position: int = 0) -> Fault:
+        self.batch.blamed = int(self.block[position])
         return Fault(f"{kind}: {reason}\n{self.whereabouts(position)}", self.op.syntax.line, kind)
 
     def whereabouts(self, position: int | None = 0) -> str:

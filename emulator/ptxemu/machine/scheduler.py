@@ -2,15 +2,18 @@
 
 Every thread has its own program counter. The threads with the lowest run together until they part, wait or
 catch up with others. Those that loop for long yield, so a thread that spins cannot starve the one it waits for.
+
+Of several faults, that of the lowest block is raised, however many blocks a batch holds.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from ptxemu.errors import Fault
 from ptxemu.isa.notation import Kind
-from ptxemu.machine import barriers, collectives
-from ptxemu.machine.batch import BLOCKED, EXITED, LOOP_BUDGET, PC_MASK, POLLING_COST, WAITING, YIELDED, Batch
+from ptxemu.machine import barriers, collectives, loops
+from ptxemu.machine.batch import BLOCKED, EXITED, PC_MASK, WAITING, YIELDED, Batch
 from ptxemu.machine.execute import run_effect, run_pure
 from ptxemu.machine.launch import Launch
 from ptxemu.machine.operands import read
@@ -42,21 +45,39 @@ def advance(batch: Batch, steps: int, observers: Sequence[Observer] = ()) -> int
     """Runs one group of threads for at most this many steps. Returns how many, or 0 once all have exited."""
     lowest = int(batch.pc.min())
     if lowest >= EXITED:
+        if batch.fault:
+            raise batch.fault
         return 0
     check_time(batch)
-    if lowest >= YIELDED:
-        _wake(batch, observers)
+    try:
+        if lowest >= YIELDED:
+            _wake(batch, observers)
+            return 1
+        group = batch.pc == lowest
+        threads = Threads(batch, None if group.all() else np.flatnonzero(group), observers)
+        limit = YIELDED if threads.count == batch.size else min(YIELDED, int(batch.pc[~group].min()))
+        return _run_group(threads, lowest, limit, steps)
+    except Fault as fault:
+        _end_from(batch, fault)
         return 1
-    group = batch.pc == lowest
-    threads = Threads(batch, None if group.all() else np.flatnonzero(group), observers)
-    limit = YIELDED if threads.count == batch.size else min(YIELDED, int(batch.pc[~group].min()))
-    return _run_group(threads, lowest, limit, steps)
+
+
+def _end_from(batch: Batch, fault: Fault) -> None:
+    """Ends the faulting block and all after it. Those before it may yet fault themselves.
+
+    Blocks that may wait for one another cannot go on, but every engine gives them the same batches.
+    Nor can a checked launch, since a race is found only after its step has been taken.
+    """
+    launch, batch.fault = batch.launch, fault
+    ends_all = launch.kernel.blocks_communicate or launch.cooperative or launch.options.check
+    batch.pc[0 if ends_all else batch.blamed * launch.threads_per_block :] = EXITED
+    batch.blamed = 0
 
 
 def check_time(batch: Batch) -> None:
     if batch.launch.out_of_time() and (batch.pc < EXITED).any():
         reason = f"the kernel is still running after {batch.launch.options.timeout:g} s"
-        raise thread_at(batch, int(batch.pc.argmin())).fault("timeout", reason)
+        raise batch.fault or thread_at(batch, int(batch.pc.argmin())).fault("timeout", reason)
 
 
 def _wake(batch: Batch, observers: Sequence[Observer]) -> None:
@@ -71,30 +92,27 @@ def _wake(batch: Batch, observers: Sequence[Observer]) -> None:
 def _run_group(threads: Threads, pc: int, limit: int, steps: int) -> int:
     batch, ops = threads.batch, threads.launch.kernel.program.ops
     for taken in range(1, steps + 1):
-        threads.op, threads.pc = ops[pc], pc
-        batch.polled |= threads.op.communicates
-        active, target = step(threads)
-        if threads.op.form.opcode in ("bra", "brx") and target is not None and np.any(target <= pc):
-            target = target | _loop_back(batch)
-        if target is not None and not (active is threads and isinstance(target, int)):
+        op = threads.op = ops[pc]
+        threads.pc = pc
+        batch.polled |= op.communicates
+        try:
+            active, target = step(threads)
+        except Fault:
+            batch.pc[threads.index] = pc  # the blocks that go on take the step again
+            raise
+        goes_back = op.form.opcode in ("bra", "brx") and target is not None and np.any(target <= pc)
+        must_yield = goes_back and loops.pay_for_turn(batch, active)
+        if target is not None and (must_yield or not (active is threads and isinstance(target, int))):
             batch.pc[threads.index] = pc + 1
             batch.pc[active.index] = target
+            if must_yield:
+                loops.give_way(batch, active.number)
             return taken
         pc = pc + 1 if target is None else int(target)
         if pc >= limit:
             break
     batch.pc[threads.index] = pc
     return taken
-
-
-def _loop_back(batch: Batch) -> int:
-    """Pays for a backward branch. Returns YIELDED when the budget is spent."""
-    batch.loop_budget -= POLLING_COST if batch.polled else 1
-    batch.polled = False
-    if batch.loop_budget > 0:
-        return 0
-    batch.loop_budget = LOOP_BUDGET
-    return YIELDED
 
 
 def step(threads: Threads) -> tuple[Threads, Array | int | None]:
@@ -107,15 +125,21 @@ def step(threads: Threads) -> tuple[Threads, Array | int | None]:
         if not guard.any():
             return threads, None
         threads = threads.where(guard)
-    if op.definition.kind is Kind.COLLECTIVE and not collectives.complete(threads):
-        return threads, threads.pc | WAITING
-    if threads.observers:
-        with observed([threads]):
-            return threads, _execute(threads)
+    if op.definition.kind is Kind.COLLECTIVE and (waits := collectives.incomplete(threads)) is not None:
+        if not waits.all():
+            _execute(threads.where(~waits))
+        return threads.where(waits), threads.pc | WAITING
     return threads, _execute(threads)
 
 
 def _execute(threads: Threads) -> Array | int | None:
+    if threads.observers:
+        with observed([threads]):
+            return _apply(threads)
+    return _apply(threads)
+
+
+def _apply(threads: Threads) -> Array | int | None:
     kind = threads.op.definition.kind
     if kind is Kind.PURE:
         run_pure(threads, threads.op)

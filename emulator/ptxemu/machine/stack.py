@@ -11,7 +11,7 @@ from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array
 from ptxemu.program.ops import Call, FrameSlot, Place, Routine, Source
 
-_SMALLEST_FRAME = 16  # so that endless recursion overflows
+SMALLEST_FRAME = 16  # so that endless recursion overflows
 MAX_SUSPENDED_BYTES = 1 << 29
 """Of registers set aside by all threads in flight. They take no room on the stack, so it does not bound them."""
 
@@ -46,7 +46,7 @@ class Stack:
         return _allocate(self._threads, size, alignment)
 
     def save(self) -> Array:
-        return self._threads.batch.stack_pointer[self._threads.index]
+        return _pointers(self._threads)
 
     def restore(self, pointers: Array) -> None:
         threads, launch = self._threads, self._threads.launch
@@ -54,16 +54,20 @@ class Stack:
             raise threads.fault(
                 "stack overflow", "this value did not come from stacksave", int(np.argmax(bad))
             )
-        threads.batch.stack_pointer[threads.index] = pointers
+        threads.batch.stack_used[threads.index] = launch.stack_size - pointers
+
+
+def _pointers(threads: Threads) -> Array:
+    return threads.launch.stack_size - threads.batch.stack_used[threads.index]
 
 
 def _allocate(threads: Threads, size: Array | int, alignment: int) -> Array:
-    pointers = threads.batch.stack_pointer[threads.index]
+    pointers = _pointers(threads)
     start = (pointers - size) // alignment * alignment
     if (overflow := (pointers < size) | (start < threads.launch.kernel.routine.frame_size)).any():
         reason = f"a thread's stack has {threads.launch.stack_size} bytes"
         raise threads.fault("stack overflow", reason, int(np.argmax(overflow)))
-    threads.batch.stack_pointer[threads.index] = start
+    threads.batch.stack_used[threads.index] = threads.launch.stack_size - start
     return start
 
 
@@ -74,8 +78,8 @@ def _enter(threads: Threads, call: Call, callee: Routine) -> int:
         for place, result in zip(call.results, runtime.call(threads, callee.name, arguments), strict=False):
             _put(threads, caller, place, as_bytes(result))
         return threads.pc + 1
-    stack_before = threads.batch.stack_pointer[threads.index].copy()
-    frame = _allocate(threads, max(callee.frame_size, _SMALLEST_FRAME), callee.frame_alignment)
+    stack_before = threads.batch.stack_used[threads.index].copy()
+    frame = _allocate(threads, max(callee.frame_size, SMALLEST_FRAME), callee.frame_alignment)
     _swap_activation(threads, callee, saving=True)
     registers[callee.activations][threads.index] += 1
     registers[callee.frame][threads.index] = frame
@@ -90,7 +94,7 @@ def _leave(threads: Threads) -> Array:
     callee, registers = threads.op.routine, threads.batch.registers
     results = [_fetch(threads, callee, place) for place in callee.returns]
     return_pc = registers[callee.return_pc][threads.index].copy()
-    threads.batch.stack_pointer[threads.index] = registers[callee.caller_stack][threads.index]
+    threads.batch.stack_used[threads.index] = registers[callee.caller_stack][threads.index]
     registers[callee.activations][threads.index] -= 1
     _swap_activation(threads, callee, saving=False)
     for pc in np.unique(return_pc).tolist() if results else ():

@@ -16,7 +16,7 @@ from ptxemu.numeric.arrays import Array
 
 
 class Threads(Group):
-    """A group that can reach memory. It implements `interface.Threads`, which describes its methods."""
+    """A group that can reach memory. It implements `interface.Threads`."""
 
     def __init__(
         self, batch: Batch, numbers: Array | None = None, observers: Sequence[Observer] = ()
@@ -50,12 +50,6 @@ class Threads(Group):
         for observer in self.observers:
             observer.accessing(Access(self, space, addresses, size, writing))
         return located
-
-    def read(self, locations: Array, width: int) -> Array:
-        return host.MEMORY.read(locations, width)
-
-    def write(self, locations: Array, values: Array) -> None:
-        host.MEMORY.write(locations, values)
 
     def exit(self) -> int:
         return EXITED

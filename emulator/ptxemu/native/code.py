@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle, islice
 
-from ptxemu.machine.batch import VECTOR
 from ptxemu.native import compiler
 from ptxemu.numeric.lanes import Lanes, select
 
@@ -17,22 +17,22 @@ _FLOATS = {32: "float", 64: "double"}
 
 
 class Value(Lanes):
-    """A vector of VECTOR lanes, or a scalar. Addresses are 64-bit integers."""
+    """A vector of `count` lanes, or a scalar if that is 1. Addresses are 64-bit integers."""
 
-    __slots__ = ("code", "is_vector", "name", "width")
+    __slots__ = ("code", "count", "name", "width")
 
-    def __init__(self, code: Code, name: str, width: int, *, is_vector: bool) -> None:
-        self.code, self.name, self.width, self.is_vector = code, name, width, is_vector
+    def __init__(self, code: Code, name: str, width: int, count: int = 1) -> None:
+        self.code, self.name, self.width, self.count = code, name, width, count
 
     def __str__(self) -> str:
         return f"{self.type_of(self.width)} {self.name}"
 
     def type_of(self, element: int | str) -> str:
         """A type of this value's shape."""
-        return _type(element, self.is_vector)
+        return _type(element, self.count)
 
     def constant(self, value: int, width: int | None = None) -> Lanes:
-        return self.code.constant(value, width or self.width, is_vector=self.is_vector)
+        return self.code.constant(value, width or self.width, self.count)
 
     def has_host_fma(self) -> bool:
         return compiler.has_fma()
@@ -42,9 +42,11 @@ class Value(Lanes):
         offsets = self.to(64).minimum(len(table) - 1) * (size // 8)
         start = self.code.table(table, size)
         entries = [self.code.load(size, start + offset) for offset in self.code.elements(offsets)]
-        return (self.code.vector(entries) if self.is_vector else entries[0]).to(width)
+        return self.code.vector(entries).to(width)
 
     def primitive(self, name: str, width: int, *others: Lanes) -> Lanes:
+        if any(isinstance(each, Terms) for each in others):
+            return Terms([self]).primitive(name, width, *others)
         result = self.type_of(width)
         other = _value(others[0]) if others else self
         if name in _BINARY:
@@ -76,7 +78,7 @@ class Value(Lanes):
         raise NotImplementedError(name)
 
     def _apply(self, width: int, instruction: str) -> Value:
-        return Value(self.code, self.code.assign(instruction), width, is_vector=self.is_vector)
+        return Value(self.code, self.code.assign(instruction), width, self.count)
 
     def _on_floats(self, name: str, width: int, operands: list[Value]) -> Lanes:
         source, result = self.type_of(_FLOATS[self.width]), self.type_of(_FLOATS[width])
@@ -94,6 +96,45 @@ class Value(Lanes):
         )
 
 
+class Terms(Lanes):
+    """The terms of a sum, a value for each. A plain value beside them stands for itself in every term."""
+
+    __slots__ = ("_terms", "width")
+
+    def __init__(self, terms: list[Lanes]) -> None:
+        self._terms, self.width = terms, terms[0].width
+
+    def terms(self) -> list[Lanes]:
+        return list(self._terms)
+
+    def constant(self, value: int, width: int | None = None) -> Lanes:
+        return self._terms[0].constant(value, width)
+
+    def has_host_fma(self) -> bool:
+        return compiler.has_fma()
+
+    def lookup(self, table: tuple[int, ...], width: int) -> Lanes:
+        return Terms([term.lookup(table, width) for term in self._terms])
+
+    def primitive(self, name: str, width: int, *others: Lanes) -> Lanes:
+        operands = [each.terms() for each in (self, *others)]
+        rows = islice(zip(*map(cycle, operands), strict=False), max(map(len, operands)))
+        return Terms([first.primitive(name, width, *rest) for first, *rest in rows])
+
+
+class Scratch:
+    """Bytes on the stack. Their number may grow until the function is finished."""
+
+    def __init__(self, code: Code, size: int = 0) -> None:
+        self.size, self._name = size, f"%{code.fresh()}"
+        code.entry.append(self)
+        self.address: Lanes = Value(code, f"{self._name}.at", 64)
+
+    def __str__(self) -> str:
+        name = self._name
+        return f"{name} = alloca [{self.size} x i8], align 64\n{name}.at = ptrtoint ptr {name} to i64"
+
+
 class Variable:
     """A value that changes. LLVM turns it back into registers."""
 
@@ -105,7 +146,7 @@ class Variable:
     def get(self) -> Lanes:
         example = self._example
         name = self._code.assign(f"load {example.type_of(example.width)}, ptr {self._slot}")
-        return Value(self._code, name, example.width, is_vector=example.is_vector)
+        return Value(self._code, name, example.width, example.count)
 
     def set(self, value: Lanes | int) -> None:
         self._code.emit(f"store {self._example.like(value)}, ptr {self._slot}")
@@ -115,18 +156,24 @@ class Code:
     """A function from 64-bit integers to one."""
 
     def __init__(self, parameters: int) -> None:
-        self.parameters: list[Lanes] = [
-            Value(self, f"%p{index}", 64, is_vector=False) for index in range(parameters)
-        ]
-        self._globals: dict[str, None] = {}
-        self._entry: list[str] = []
+        self.parameters: list[Lanes] = [Value(self, f"%p{index}", 64) for index in range(parameters)]
+        self.entry: list[str | Scratch] = []
+        self._tables: dict[str, tuple[Sequence[int], int]] = {}
+        self._callees: dict[str, None] = {}
         self._body: list[str] = []
         self._count = 0
 
     def text(self) -> str:
         """The module, with the function named `compiler.PLACEHOLDER`."""
+        tables = (
+            f"{name} = private constant [{len(entries)} x i{width}] "
+            f"[{', '.join(f'i{width} {entry % (1 << width)}' for entry in entries)}]"
+            for name, (entries, width) in self._tables.items()
+        )
         head = f"define i64 @{compiler.PLACEHOLDER}({', '.join(map(str, self.parameters))}) nounwind {{"
-        return "\n".join([*self._globals, head, *self._entry, *self._body, "ret i64 0", "}"])
+        return "\n".join(
+            [*tables, *self._callees, head, *map(str, self.entry), *self._body, "ret i64 0", "}"]
+        )
 
     def emit(self, line: str) -> None:
         self._body.append(line)
@@ -142,7 +189,7 @@ class Code:
 
     def allocate(self, type_name: str) -> str:
         name = f"%{self.fresh()}"
-        self._entry.append(f"{name} = alloca {type_name}")
+        self.entry.append(f"{name} = alloca {type_name}")
         return name
 
     def intrinsic(self, name: str, result: str, *arguments: str) -> str:
@@ -151,52 +198,80 @@ class Code:
 
     # Values
 
-    def constant(self, value: int, width: int = 64, *, is_vector: bool = False) -> Lanes:
+    def constant(self, value: int, width: int = 64, count: int = 1) -> Lanes:
         bits = value % (1 << width)
-        return Value(self, f"splat (i{width} {bits})" if is_vector else str(bits), width, is_vector=is_vector)
+        return Value(self, f"splat (i{width} {bits})" if count > 1 else str(bits), width, count)
+
+    def ramp(self, step: int, width: int, count: int) -> Lanes:
+        """0, step, 2 * step and so on."""
+        listed = ", ".join(f"i{width} {lane * step}" for lane in range(count))
+        return Value(self, f"<{listed}>" if count > 1 else "0", width, count)
 
     def table(self, entries: Sequence[int], width: int) -> Lanes:
-        """The address of a constant array."""
+        """The address of a constant array. The entries may change until the function is finished."""
         name = f"@{self.fresh()}"
-        listed = ", ".join(f"i{width} {entry % (1 << width)}" for entry in entries)
-        self._globals[f"{name} = private constant [{len(entries)} x i{width}] [{listed}]"] = None
-        return Value(self, self.assign(f"ptrtoint ptr {name} to i64"), 64, is_vector=False)
+        self._tables[name] = entries, width
+        return Value(self, self.assign(f"ptrtoint ptr {name} to i64"), 64)
 
     def vector(self, elements: Sequence[Lanes]) -> Lanes:
-        vector = Value(self, "poison", elements[0].width, is_vector=True)
+        if len(elements) == 1:
+            return elements[0]
+        vector = Value(self, "poison", elements[0].width, len(elements))
         for index, element in enumerate(elements):
-            vector = Value(
-                self,
-                self.assign(f"insertelement {vector}, {element}, i32 {index}"),
-                vector.width,
-                is_vector=True,
-            )
+            name = self.assign(f"insertelement {vector}, {element}, i32 {index}")
+            vector = Value(self, name, vector.width, vector.count)
         return vector
 
-    def splat(self, scalar: Lanes) -> Lanes:
-        return self.vector([scalar] * VECTOR)
+    def splat(self, scalar: Lanes, count: int) -> Lanes:
+        if count == 1:
+            return scalar
+        kind = _type(scalar.width, count)
+        first = self.assign(f"insertelement {kind} poison, {scalar}, i32 0")
+        name = self.assign(f"shufflevector {kind} {first}, {kind} poison, {_type(32, count)} zeroinitializer")
+        return Value(self, name, scalar.width, count)
 
-    def elements(self, value: Lanes) -> list[Lanes]:
-        if not _value(value).is_vector:
-            return [value]
-        names = [self.assign(f"extractelement {value}, i32 {index}") for index in range(VECTOR)]
-        return [Value(self, name, value.width, is_vector=False) for name in names]
+    def element(self, vector: Lanes, index: Lanes | int) -> Lanes:
+        """The index must be in range."""
+        if _value(vector).count == 1:
+            return vector
+        position = self.constant(index) if isinstance(index, int) else index
+        return Value(self, self.assign(f"extractelement {vector}, {position}"), vector.width)
+
+    def elements(self, vector: Lanes) -> list[Lanes]:
+        return [self.element(vector, index) for index in range(_value(vector).count)]
 
     def reduce(self, operation: str, vector: Lanes) -> Lanes:
         """`and`, `or` or `umin`, across the lanes."""
-        if not _value(vector).is_vector:
+        if _value(vector).count == 1:
             return vector
         call = self.intrinsic(f"vector.reduce.{operation}", f"i{vector.width}", str(vector))
-        return Value(self, self.assign(call), vector.width, is_vector=False)
+        return Value(self, self.assign(call), vector.width)
+
+    def bits(self, conditions: Lanes) -> Lanes:
+        """A 64-bit scalar with a bit for each lane."""
+        count = _value(conditions).count
+        return Value(self, self.assign(f"bitcast {conditions} to i{count}"), count).to(64)
+
+    def conditions(self, bits: Lanes, count: int) -> Lanes:
+        """The reverse of `bits`."""
+        return Value(self, self.assign(f"bitcast {bits.to(count)} to {_type(1, count)}"), 1, count)
 
     # Memory
 
-    def load(self, width: int, address: Lanes, *, is_vector: bool = False) -> Lanes:
-        name = self.assign(f"load {_type(width, is_vector)}, {self._pointer(address)}, align 1")
-        return Value(self, name, width, is_vector=is_vector)
+    def load(self, width: int, address: Lanes, count: int = 1) -> Lanes:
+        name = self.assign(f"load {_type(width, count)}, {self._pointer(address)}, align 1")
+        return Value(self, name, width, count)
 
     def store(self, address: Lanes, value: Lanes) -> None:
         self.emit(f"store {value}, {self._pointer(address)}, align 1")
+
+    def spill(self, *vectors: Lanes) -> Lanes:
+        """The address of a copy of these, one after another."""
+        scratch = Scratch(self)
+        for vector in vectors:
+            self.store(scratch.address + scratch.size, vector)
+            scratch.size += _value(vector).count * vector.width // 8
+        return scratch.address
 
     def clear(self, address: Lanes, size: Lanes) -> None:
         self.emit(self.intrinsic("memset", "void", self._pointer(address), "i8 0", str(size), "i1 false"))
@@ -206,11 +281,13 @@ class Code:
 
     # Control
 
-    def call(self, function: Lanes, *arguments: Lanes) -> Lanes:
-        pointer = self._pointer(function).removeprefix("ptr ")
-        return Value(
-            self, self.assign(f"call i64 {pointer}({', '.join(map(str, arguments))})"), 64, is_vector=False
-        )
+    def call(self, function: Lanes | str, *arguments: Lanes | int) -> Lanes:
+        """Takes an address, or a name that `compiler.name_of` gave."""
+        if isinstance(function, str):
+            self._callees[f"declare i64 @{function}({', '.join(['i64'] * len(arguments))}) nounwind"] = None
+        callee = f"@{function}" if isinstance(function, str) else self._pointer(function).removeprefix("ptr ")
+        words = (self.constant(each) if isinstance(each, int) else each for each in arguments)
+        return Value(self, self.assign(f"call i64 {callee}({', '.join(map(str, words))})"), 64)
 
     def give(self, result: Lanes | int) -> None:
         self.emit(f"ret {self.constant(result) if isinstance(result, int) else result}")
@@ -233,8 +310,8 @@ class Code:
         self.emit(f"br label %{after}\n{after}:")
 
     @contextmanager
-    def loop(self, start: Lanes | int, stop: Lanes, step: int = 1) -> Iterator[Lanes]:
-        counter = Variable(self, stop.like(start))
+    def loop(self, start: Lanes | int, stop: Lanes | int, step: int = 1) -> Iterator[Lanes]:
+        counter = Variable(self, self.constant(start) if isinstance(start, int) else start)
         top = self.label()
         index = counter.get()
         with self.when(index < stop):
@@ -243,9 +320,9 @@ class Code:
             self.jump(top)
 
 
-def _type(element: int | str, is_vector: bool) -> str:
+def _type(element: int | str, count: int) -> str:
     name = f"i{element}" if isinstance(element, int) else element
-    return f"<{VECTOR} x {name}>" if is_vector else name
+    return f"<{count} x {name}>" if count > 1 else name
 
 
 def _value(lanes: Lanes) -> Value:

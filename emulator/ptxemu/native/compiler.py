@@ -6,6 +6,7 @@ name and then renamed, and it carries a checksum. One that is damaged, or cannot
 
 import contextlib
 import hashlib
+import os
 import tempfile
 import threading
 from functools import cache
@@ -18,6 +19,8 @@ from ptxemu.errors import Error
 PLACEHOLDER = "the_function"
 
 _lock = threading.Lock()
+# LLVM must not be at work when the process forks.
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class _Llvm:
@@ -66,6 +69,12 @@ def has_fma() -> bool:
 
 
 def address_of(ir: str) -> int:
+    name = name_of(ir)
+    return _llvm().addresses[name]
+
+
+def name_of(ir: str) -> str:
+    """Loads the function. Others may call it by this name, which unlike its address is the same in every process."""
     with _lock:
         llvm = _llvm()
         name = "f" + hashlib.sha256(f"{llvm.identity}\n{ir}".encode()).hexdigest()[:40]
@@ -75,7 +84,7 @@ def address_of(ir: str) -> int:
                 machine_code = llvm.compile(ir.replace(PLACEHOLDER, name))
                 _write(name, machine_code)
             llvm.addresses[name] = llvm.load(name, machine_code)
-        return llvm.addresses[name]
+        return name
 
 
 def _path(name: str) -> Path:

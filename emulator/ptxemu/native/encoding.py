@@ -1,214 +1,125 @@
-"""A kernel as the tables that the interpreter reads."""
+"""Decides what native code does with each op of a kernel."""
 
-import threading
 from functools import cached_property, lru_cache
 
-import numpy as np
-
 from ptxemu.interface import Label
-from ptxemu.isa import control, sync
-from ptxemu.isa.notation import Kind
+from ptxemu.isa.notation import Kind, Native
 from ptxemu.isa.special import SPECIAL_REGISTERS
-from ptxemu.machine import host
 from ptxemu.machine.barriers import is_plain
 from ptxemu.machine.batch import EXITED
-from ptxemu.native import compiler, handlers
-from ptxemu.native.handlers import Input, Output, Shape
-from ptxemu.native.records import WORD, Action, Step, step_words
-from ptxemu.numeric.arrays import Array
+from ptxemu.native import calls, compiler, handlers
+from ptxemu.native.records import PLAIN, STAYS, Action
+from ptxemu.native.shapes import Shape, general_shape_of, scalars, width_of
+from ptxemu.native.tables import Tables
 from ptxemu.profiles import Profile
 from ptxemu.program.kernel import Kernel
 from ptxemu.program.ops import Destination, Op, Register, Routine, Source, Special
-from ptxemu.syntax import tree
-
-Extra = Special | tree.Variable | None
-"""What has a row without being a register: a special register, a variable's address, or the sink."""
 
 
 @lru_cache(maxsize=256)
-def of(kernel: Kernel) -> "Encoding":
-    return Encoding(kernel, _HANDLERS.setdefault(kernel.program.profile, {}))
+def of(kernel: Kernel, *, eager: bool = False) -> "Encoding":
+    """An eager one fuses every run of ops as soon as it is reached."""
+    return Encoding(kernel, eager=eager)
 
 
-_SHAPES: list[Shape] = []
-_SHAPE_NUMBERS: dict[tuple[object, ...], int] = {}
-_numbering = threading.Lock()
-_HANDLERS: dict[Profile, dict[int, int]] = {}
-"""The address of each shape's handler. A profile has its own, since its rows are compiled into them."""
+class _General:
+    """A shape that many ops share, and its handler for each profile, whose rows are compiled in."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.handlers: dict[Profile, int] = {}
+
+    def handler(self, profile: Profile) -> int:
+        if (address := self.handlers.get(profile)) is None:
+            address = self.handlers[profile] = compiler.address_of(handlers.for_form(self.shape, profile))
+        return address
+
+
+_GENERAL: dict[tuple[object, ...], _General] = {}
 
 
 class Encoding:
-    def __init__(self, kernel: Kernel, loaded: dict[int, int]) -> None:
-        self.kernel, self._loaded = kernel, loaded
+    def __init__(self, kernel: Kernel, *, eager: bool) -> None:
+        self.kernel, self._eager = kernel, eager
         self.ops = {
             routine.entry.pc + at: op for routine in kernel.routines for at, op in enumerate(routine.ops)
         }
-        self.shapes = {pc: shape for pc, op in self.ops.items() if (shape := _shape_number(op)) is not None}
-        self._missing = set(self.shapes.values())
-        barriers = [op for op in self.ops.values() if op.definition.kind is Kind.BARRIER]
+        self._general = {pc: general for pc, op in self.ops.items() if (general := _general_of(op))}
+        self._missing = set(self._general.values())
+        self._actions = {pc: _action(op) for pc, op in self.ops.items() if pc not in self._general}
+        handed_back = {pc: self.ops[pc] for pc, each in self._actions.items() if each[0] == Action.HAND_BACK}
+        self._calls = {pc for pc, op in handed_back.items() if _is_call(op) and calls.can_handle(kernel, op)}
+        barriers = [pc for pc in self._actions if self.ops[pc].definition.kind is Kind.BARRIER]
         self.has_barriers = bool(barriers)
-        self._barriers_are_plain = all(map(is_plain, barriers))
-        self._actions = {pc: self._action(op) for pc, op in self.ops.items() if pc not in self.shapes}
-        handed_back = [
-            self.ops[pc] for pc, (action, _) in self._actions.items() if action == Action.HAND_BACK
-        ]
+        self.opens_barriers = self.has_barriers and handed_back.keys().isdisjoint(barriers)
+        self.needs_whole_warps = any(handlers.needs_whole_warps(each.shape) for each in self._missing)
         self.leans_on_numpy = not all(
-            op.definition.meaning is control.trap or _calls_driver(op) for op in handed_back
+            op.definition.native is Native.STOP
+            or _calls_driver(op)
+            or (pc in self._calls and not kernel.stack_grows)
+            for pc, op in handed_back.items()
         )
         """NumPy takes steps in its ordinary course, so it needs batches of NumPy's size."""
-        self.calls_driver = any(map(_calls_driver, handed_back))
+        self.calls_driver = any(map(_calls_driver, handed_back.values()))
         self.keeps_order = (
-            kernel.blocks_communicate or self.calls_driver or any(map(_reads_clock, handed_back))
+            kernel.blocks_communicate or self.calls_driver or any(map(_reads_clock, handed_back.values()))
         )
         """Its result depends on the order of its blocks."""
 
     def missing_handlers(self) -> int:
-        self._missing = {shape for shape in self._missing if shape not in self._loaded}
+        profile = self.kernel.program.profile
+        self._missing = {general for general in self._missing if profile not in general.handlers}
         return len(self._missing)
 
     @cached_property
-    def tables(self) -> "Tables":
-        for shape in self._missing - self._loaded.keys():
-            ir = handlers.build(_SHAPES[shape], self.kernel.program.profile)
-            self._loaded[shape] = compiler.address_of(ir)
-        steps = {pc: (self.ops[pc], action, target) for pc, (action, target) in self._actions.items()}
-        for pc, shape in self.shapes.items():
-            steps[pc] = self.ops[pc], Action.HANDLE, self._loaded[shape]
-        return Tables(self.kernel, steps)
-
-    def _action(self, op: Op) -> tuple[Action, int]:
-        """For an op that has no handler."""
-        meaning, label = op.definition.meaning, op.links.get("target")
-        if isinstance(label, Label):
-            return Action.BRANCH, label.pc
-        if meaning is control.exit_ or (meaning is control.ret and op.routine.syntax.is_kernel):
-            return Action.BRANCH, EXITED
-        if meaning is sync.sync_warp or (op.definition.kind is Kind.BARRIER and self._barriers_are_plain):
-            return Action.CONVERGE, 0
-        return Action.HAND_BACK, 0
+    def tables(self) -> Tables:
+        profile = self.kernel.program.profile
+        addresses = {general: general.handler(profile) for general in set(self._general.values())}
+        actions = {pc: (Action.HANDLE, addresses[general]) for pc, general in self._general.items()}
+        return Tables(self.kernel, actions | self._actions, self._calls, eager=self._eager)
 
 
-class Tables:
-    """The steps and their operands. A row is known by the bytes that one thread has in the rows before it."""
-
-    def __init__(self, kernel: Kernel, steps: dict[int, tuple[Op, Action, int]]) -> None:
-        self._kernel = kernel
-        self.extras: dict[Extra, int] = {}
-        """Each has 8 bytes a thread."""
-        records = []
-        operands: list[tuple[int, bool, bool, int]] = []
-        for op, action, target in steps.values():
-            guard = 0 if op.guard is None else 1 + op.guard.inverted
-            records.append(
-                step_words(
-                    action=action,
-                    target=target,
-                    first_operand=len(operands),
-                    guard=guard,
-                    communicates=op.communicates,
-                )
-            )
-            used = [op.guard] if op.guard else []
-            operands += map(self._operand, used + _scalars(op) if action == Action.HANDLE else used)
-        self.steps = np.zeros((len(kernel.program.ops), len(Step)), np.int64)
-        self.steps[list(steps)] = records
-        self.steps_address = host.address_of(self.steps)
-        self._operands = np.array(operands, np.uint64).reshape(-1, 4).view(np.int64)
-
-    def operands(self, registers: int, extras: int, stride: int) -> Array:
-        """For a batch whose rows start at these addresses."""
-        weights = np.array((stride, 0, registers, 0, extras, 0, 0, 1), np.int64).reshape(4, 2)
-        return self._operands.dot(weights)
-
-    def _operand(self, operand: Source | Destination) -> tuple[int, bool, bool, int]:
-        """Its row, whether that is among the registers or the extras, and its offset."""
-        base, offset = (
-            (operand.base, operand.offset) if isinstance(operand, Source) else (operand.register, 0)
-        )
-        if isinstance(base, Register):
-            return self._kernel.register_offsets[base], True, False, offset % (1 << 64)
-        if isinstance(operand, Source) and base is None:
-            return 0, False, False, offset % (1 << 64)
-        return self.extras.setdefault(base, len(self.extras)) * WORD, False, True, offset % (1 << 64)
+def _action(op: Op) -> tuple[Action, int]:
+    """For an op that has no handler."""
+    native, label = op.definition.native, op.links.get("target")
+    if native is Native.JUMP and isinstance(label, Label):
+        return Action.BRANCH, label.pc
+    if native is Native.EXIT or (native is Native.RETURN and op.routine.syntax.is_kernel):
+        return Action.BRANCH, EXITED
+    if op.definition.kind is Kind.BARRIER and not op.destinations and all(map(_is_word, scalars(op))):
+        return Action.BARRIER, PLAIN * is_plain(op) | STAYS * ("arrive" not in op.form)
+    return Action.HAND_BACK, 0
 
 
-def extra_width(extra: Extra) -> int:
-    return SPECIAL_REGISTERS[extra.name].width if isinstance(extra, Special) else 64
-
-
-def _scalars(op: Op) -> list[Source | Destination]:
-    scalars: list[Source | Destination] = []
-    for operand in (*op.sources.values(), *op.destinations):
-        if isinstance(operand, list):
-            scalars += operand
-        else:
-            scalars.append(operand)
-    return scalars
-
-
-def _shape_number(op: Op) -> int | None:
-    """Its place in _SHAPES, or None if it has no handler. This runs for every op, so it looks up plain traits."""
-    if not handlers.can_handle(op.definition):
+def _general_of(op: Op) -> _General | None:
+    """None if it has no handler. This runs for every op, so it looks up plain traits."""
+    if not op.definition.is_traced:
         return None
     traits: list[object] = [op.definition, op.form.slots, op.form.details, *op.sources]
-    address = op.sources.get("a") if op.definition.kind is Kind.EFFECT else None
-    overwrites_address = False
-    for operand in _scalars(op):
-        if isinstance(operand, Destination):
+    for operand in scalars(op):
+        if type(operand) is Destination:
             traits.append(operand.register and operand.register.type.width)
-            overwrites_address |= isinstance(address, Source) and operand.register is address.base
-        elif isinstance(operand.base, Register) and not operand.scaled:
-            traits += operand.base.type.width, operand.offset != 0, operand.inverted
-        elif operand.scaled or _ticks(operand):
+            continue
+        base, width, offset, inverted, scaled = operand
+        if scaled or (type(base) is Special and SPECIAL_REGISTERS[base.name].ticks):
             return None
-        else:
-            traits.append(_input(operand))
-    key = (*traits, overwrites_address)
-    if key not in _SHAPE_NUMBERS:
-        with _numbering:
-            _SHAPES.append(_shape(op, overwrites_address))
-            _SHAPE_NUMBERS[key] = len(_SHAPES) - 1
-    return _SHAPE_NUMBERS[key]
+        traits.append(width if base is None else (width_of(base), offset != 0, inverted))
+    key = tuple(traits)
+    return _GENERAL.get(key) or _GENERAL.setdefault(key, _General(general_shape_of(op)))
 
 
-def _shape(op: Op, overwrites_address: bool) -> Shape:
-    sources = tuple(
-        (name, tuple(map(_input, source)) if isinstance(source, list) else _input(source))
-        for name, source in op.sources.items()
-    )
-    destinations = (
-        tuple(map(_output, each)) if isinstance(each, list) else _output(each) for each in op.destinations
-    )
-    return Shape(op.definition, op.form, sources, tuple(destinations), overwrites_address)
+def _is_word(source: Source) -> bool:
+    is_register = isinstance(source.base, Register) and source.base.type.width == 32 and not source.scaled
+    return is_register or source.base is None
 
 
-def _input(source: Source) -> Input:
-    base = source.base
-    stored = (
-        base.type.width if isinstance(base, Register) else source.width if base is None else extra_width(base)
-    )
-    return Input(
-        stored=stored,
-        width=source.width,
-        offset=base is not None and source.offset != 0,
-        constant=base is None,
-        inverted=source.inverted,
-    )
-
-
-def _output(destination: Destination) -> Output:
-    written = destination.type
-    stored = destination.register.type.width if destination.register else written.width
-    return Output(stored, written.signed and stored > written.width)
-
-
-def _ticks(operand: Source | Destination) -> bool:
-    base = operand.base if isinstance(operand, Source) else None
-    return isinstance(base, Special) and SPECIAL_REGISTERS[base.name].ticks
+def _is_call(op: Op) -> bool:
+    return op.definition.native in (Native.CALL, Native.RETURN)
 
 
 def _reads_clock(op: Op) -> bool:
-    return any(map(_ticks, _scalars(op)))
+    bases = (operand.base for operand in scalars(op) if isinstance(operand, Source))
+    return any(isinstance(base, Special) and SPECIAL_REGISTERS[base.name].ticks for base in bases)
 
 
 def _calls_driver(op: Op) -> bool:

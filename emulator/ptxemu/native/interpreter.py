@@ -4,10 +4,11 @@ import ctypes
 from collections.abc import Callable
 from functools import cache
 
-from ptxemu.machine.batch import EXITED, LOOP_BUDGET, POLLING_COST, VECTOR, YIELDED
-from ptxemu.native import compiler
+from ptxemu.card import BARRIERS, WARP_SIZE
+from ptxemu.machine.batch import EXITED, LOOP_BUDGET, POLLING_COST, WAITING, YIELDED
+from ptxemu.native import barriers, compiler
 from ptxemu.native.code import Code, Variable
-from ptxemu.native.records import ALL_FLAGS, OPERAND_WORDS, WORD, Action, Outcome, Record, State, Step
+from ptxemu.native.records import OPERAND_WORDS, PLAIN, WORD, Action, Outcome, Record, State, Step
 from ptxemu.numeric.lanes import Lanes, select
 
 _FUEL = 1 << 25
@@ -27,83 +28,113 @@ class _Interpreter:
         state = self.state = Record(code, code.parameters[0])
         self.counters, self.group, self.stride = state[State.PC], state[State.GROUP], state[State.STRIDE]
         self.fuel = Variable(code, code.constant(_FUEL))
+        self.unfused = Variable(code, code.constant(EXITED))
+        """Where a fused handler has just given up."""
         self.regroup = code.label()
         with code.when(self.fuel.get().less(0, signed=True)):
             code.give(Outcome.PAUSE)
-        self.fuel.set(self.fuel.get() - self.stride)
+        self.burn(self.stride)
         lowest = self.lowest_counter()
         with code.when(lowest >= EXITED):
             self.start_next_batch()
         with code.when(lowest >= YIELDED):
+            with code.when(code.call(barriers.releaser(), state.address) == Outcome.DONE):
+                code.jump(self.regroup)
             code.give(Outcome.STEP)
         self.form_group(lowest)
         self.run_group(lowest.to(64))
 
+    def burn(self, work: Lanes) -> None:
+        self.fuel.set(self.fuel.get() - work)
+
     def counters_at(self, at: Lanes) -> Lanes:
-        return self.code.load(32, self.counters + at * _PC_BYTES, is_vector=True)
+        return self.code.load(32, self.counters + at * _PC_BYTES, WARP_SIZE)
 
     def lowest_counter(self) -> Lanes:
-        lowest = Variable(self.code, self.code.constant(EXITED, 32, is_vector=True))
-        with self.code.loop(0, self.stride, VECTOR) as at:
+        lowest = Variable(self.code, self.code.constant(EXITED, 32, WARP_SIZE))
+        with self.code.loop(0, self.stride, WARP_SIZE) as at:
             lowest.set(lowest.get().minimum(self.counters_at(at)))
         return self.code.reduce("umin", lowest.get())
 
     def form_group(self, lowest: Lanes) -> None:
         """Flags the threads at the lowest counter. Finds their span, and the next counter at which others stand."""
         code = self.code
-        wanted = code.splat(lowest)
+        wanted = code.splat(lowest, WARP_SIZE)
         others = Variable(code, wanted.constant(EXITED))
         low, high = Variable(code, self.stride), Variable(code, code.constant(0))
-        whole = Variable(code, code.constant(0))
-        with code.loop(0, self.stride, VECTOR) as at:
+        with code.loop(0, self.stride, WARP_SIZE) as at:
             counters = self.counters_at(at)
             here = counters == wanted
             code.store(self.group + at, here.to(8))
             others.set(others.get().minimum(select(here, EXITED, counters)))
-            with code.when(code.reduce("or", here)):
+            with code.when(code.bits(here) != 0):
                 low.set(low.get().minimum(at))
-                high.set(at + VECTOR)
-                whole.set(whole.get() + select(code.reduce("and", here), VECTOR, 0, 64))
-        self.dense = whole.get() == high.get() - low.get()
+                high.set(at + 64 - code.bits(here).leading_zeros())
         self.low, self.high, self.others = low.get(), high.get(), code.reduce("umin", others.get()).to(64)
 
     def run_group(self, first: Lanes) -> None:
         code, state = self.code, self.state
         ops, all_operands = state[State.OPS], state[State.OPERANDS]
-        counter, limit = Variable(code, first), self.others.minimum(YIELDED)
-        next_step = code.label()
-        pc = counter.get()
-        with code.when((pc >= limit) | self.fuel.get().less(0, signed=True)):
+        self.counter, self.limit = Variable(code, first), self.others.minimum(YIELDED)
+        self.work = self.high - self.low + WARP_SIZE
+        self.next_step = code.label()
+        pc = self.counter.get()
+        with code.when((pc >= self.limit) | self.fuel.get().less(0, signed=True)):
             self.move(self.group, pc)
             code.jump(self.regroup)
-        self.fuel.set(self.fuel.get() - (self.high - self.low))
-        counter.set(pc + 1)
         step = Record(code, ops + pc * (len(Step) * WORD))
+        self.try_fused(pc, step)
+        self.burn(self.work)
+        self.counter.set(pc + 1)
         state[State.POLLED] = state[State.POLLED] | step[Step.COMMUNICATES]
         operands = all_operands + step[Step.FIRST_OPERAND] * (OPERAND_WORDS * WORD)
         flags, passed, held = self.apply_guard(step[Step.GUARD], operands)
         with code.when(~passed):
-            code.jump(next_step)
+            code.jump(self.next_step)
 
-        action, outcome = step[Step.ACTION], Variable(code, code.constant(Outcome.STEP))
+        action, alone = step[Step.ACTION], ~held & (self.others >= EXITED)
         with code.when(action == Action.HANDLE):
             operands += select(step[Step.GUARD] == 0, 0, OPERAND_WORDS * WORD, 64)
-            span = self.low, self.high, (self.dense & ~held).to(64)
-            outcome.set(code.call(step[Step.TARGET], state.address, operands, flags, *span))
-            with code.when(outcome.get() == Outcome.DONE):
-                code.jump(next_step)
+            outcome = code.call(step[Step.TARGET], state.address, operands, flags, self.low, self.high)
+            with code.when(outcome == Outcome.DONE):
+                code.jump(self.next_step)
+            self.park(pc, pc + 1)
+            code.give(outcome)
         with code.when(action == Action.BRANCH):
-            target = self.pay_for_branch(pc, step[Step.TARGET])
+            self.pay_for_branch(pc, step[Step.TARGET], alone)
             with code.when(~held):
-                counter.set(target)
-                code.jump(next_step)
-            self.move(self.group, pc + 1)
-            self.move(flags, target)
+                self.counter.set(step[Step.TARGET])
+                code.jump(self.next_step)
+            self.part(pc, flags, step[Step.TARGET])
+        with code.when(action == Action.BARRIER):
+            with code.when(alone & (step[Step.TARGET] & PLAIN != 0)), code.when(self.no_warp_has_arrived()):
+                code.jump(self.next_step)
+            self.part(pc, flags, pc | WAITING)
+        self.leave(pc, Outcome.STEP)
+
+    def try_fused(self, pc: Lanes, step: Record) -> None:
+        code, state = self.code, self.state
+        has_given_up = self.unfused.get() == pc
+        self.unfused.set(EXITED)
+        with code.when((step[Step.FUSED] != 0) & (step[Step.END] <= self.limit) & ~has_given_up):
+            length, budget = step[Step.LENGTH], state[State.LOOP_BUDGET]
+            with code.when(length == 0):
+                self.move(self.group, pc)
+            outcome = code.call(step[Step.FUSED], state.address, 0, self.group, self.low, self.high)
+            self.burn(self.work * length * (budget - state[State.LOOP_BUDGET] + 1))
+            with code.when((outcome == Outcome.DONE) & (length != 0)):
+                self.counter.set(pc + length)
+                code.jump(self.next_step)
+            with code.when((outcome != Outcome.DONE) & (length != 0)):
+                self.park(pc, pc + length)
+            with code.when(outcome == Outcome.MISS):
+                code.give(outcome)
+            self.unfused.set(select(outcome == Outcome.DONE, EXITED, pc))
             code.jump(self.regroup)
-        with code.when((action == Action.CONVERGE) & ~held & (self.others >= EXITED)):
-            code.jump(next_step)
-        self.move(self.group, pc)
-        code.give(outcome.get())
+        step[Step.COLD] = step[Step.COLD] - self.work
+        with code.when(step[Step.COLD].less(0, signed=True)):
+            state[State.MISSED] = pc
+            self.leave(pc, Outcome.HOT)
 
     def apply_guard(self, guard: Lanes, operand: Lanes) -> tuple[Lanes, Lanes, Lanes]:
         """The flags of the threads that execute the step, whether any does, and whether any of the group does not."""
@@ -112,31 +143,60 @@ class _Interpreter:
         passed, held = Variable(code, code.constant(1)), Variable(code, code.constant(0))
         with code.when(guard != 0):
             predicate, guarded = code.load(64, operand), self.state[State.GUARDED]
+            inverted = code.splat((guard - 1).to(8), WARP_SIZE)
             flags.set(guarded)
             passed.set(0)
-            with code.loop(self.low, self.high, VECTOR) as at:
-                group = code.load(64, self.group + at)
-                through = group & (code.load(64, predicate + at) ^ ((guard - 1) * ALL_FLAGS))
+            with code.loop(self.low, self.high, WARP_SIZE) as at:
+                group = code.load(8, self.group + at, WARP_SIZE)
+                through = group & (code.load(8, predicate + at, WARP_SIZE) ^ inverted)
                 code.store(guarded + at, through)
-                passed.set(passed.get() | through)
-                held.set(held.get() | (group ^ through))
+                passed.set(passed.get() | code.bits(through != 0))
+                held.set(held.get() | code.bits(through != group))
         return flags.get(), passed.get() != 0, held.get() != 0
 
-    def pay_for_branch(self, pc: Lanes, target: Lanes) -> Lanes:
-        """The target, marked YIELDED if a backward branch spends the budget."""
-        state, backward = self.state, target <= pc
-        budget = state[State.LOOP_BUDGET] - select(state[State.POLLED] != 0, POLLING_COST, 1, 64)
-        spent = budget.less(1, signed=True)
-        with self.code.when(backward):
-            state[State.LOOP_BUDGET] = select(spent, LOOP_BUDGET, budget)
-            state[State.POLLED] = 0
-        return select(backward & spent, target | YIELDED, target)
+    def pay_for_branch(self, pc: Lanes, target: Lanes, alone: Lanes) -> None:
+        """NumPy takes the backward branch that spends the budget, unless there is nobody to give way to."""
+        code, state = self.code, self.state
+        with code.when(target <= pc):
+            budget = state[State.LOOP_BUDGET] - select(state[State.POLLED] != 0, POLLING_COST, 1, 64)
+            spent = budget.less(1, signed=True)
+            with code.when(spent & ~alone):
+                self.leave(pc, Outcome.STEP)
+            state[State.LOOP_BUDGET], state[State.POLLED] = select(spent, LOOP_BUDGET, budget), 0
+
+    def no_warp_has_arrived(self) -> Lanes:
+        code, state, found = self.code, self.state, Variable(self.code, self.code.constant(0))
+        size = state[State.SIZE] // state[State.THREADS_PER_BLOCK] * (BARRIERS * barriers.BARRIER_BYTES)
+        with code.when(state[State.BARRIERS] != 0), code.loop(0, size, WORD) as at:
+            found.set(found.get() | code.load(64, state[State.BARRIERS] + at))
+        return (state[State.BARRIERS] != 0) & (found.get() == 0)
+
+    def leave(self, pc: Lanes, outcome: Outcome) -> None:
+        self.move(self.group, pc)
+        self.code.give(outcome)
+
+    def part(self, pc: Lanes, flags: Lanes, target: Lanes) -> None:
+        self.move(self.group, pc + 1)
+        self.move(flags, target)
+        self.code.jump(self.regroup)
+
+    def park(self, pc: Lanes, after: Lanes) -> None:
+        """Leaves each thread of the group as far on as the handler that gave up has taken it."""
+        code, state = self.code, self.state
+        low, high, stopped = (
+            state[State.STOPPED_LOW],
+            state[State.STOPPED_HIGH],
+            pc + state[State.STOPPED_AFTER],
+        )
+        with code.loop(self.low, self.high) as at, code.when(code.load(8, self.group + at) != 0):
+            counter = select(at < low, after, select(at < high, stopped, pc))
+            code.store(self.counters + at * _PC_BYTES, counter.to(32))
 
     def move(self, flags: Lanes, pc: Lanes) -> None:
         code = self.code
-        destination = code.splat(pc.to(32))
-        with code.loop(self.low, self.high, VECTOR) as at:
-            chosen = code.load(8, flags + at, is_vector=True) != 0
+        destination = code.splat(pc.to(32), WARP_SIZE)
+        with code.loop(self.low, self.high, WARP_SIZE) as at:
+            chosen = code.load(8, flags + at, WARP_SIZE) != 0
             code.store(self.counters + at * _PC_BYTES, select(chosen, destination, self.counters_at(at)))
 
     def start_next_batch(self) -> None:
@@ -145,9 +205,9 @@ class _Interpreter:
             code.give(Outcome.DONE)
         state[State.REPEATS] = state[State.REPEATS] - 1
         state[State.LOOP_BUDGET], state[State.POLLED] = LOOP_BUDGET, 0
-        zeroed = Record(code, state[State.ZEROED])
-        for word in (0, 2, 4):
-            code.clear(zeroed[word], zeroed[word + 1])
+        with code.loop(0, state[State.ZEROED_COUNT]) as index:
+            pair = Record(code, state[State.ZEROED] + index * (2 * WORD))
+            code.clear(pair[0], pair[1])
         self.fill(self.counters, state[State.SIZE], state[State.ENTRY].to(32))
         per_block = state[State.THREADS_PER_BLOCK]
         with code.loop(0, state[State.BLOCK_ROW_COUNT]) as index:
@@ -158,8 +218,8 @@ class _Interpreter:
         code.jump(self.regroup)
 
     def fill(self, row: Lanes, count: Lanes, word: Lanes) -> None:
-        whole_vectors, words = count & -VECTOR, self.code.splat(word)
-        with self.code.loop(0, whole_vectors, VECTOR) as at:
+        whole_vectors, words = count & -WARP_SIZE, self.code.splat(word, WARP_SIZE)
+        with self.code.loop(0, whole_vectors, WARP_SIZE) as at:
             self.code.store(row + at * 4, words)
         with self.code.loop(whole_vectors, count) as at:
             self.code.store(row + at * 4, word)

@@ -2,22 +2,21 @@
 
 from enum import IntEnum, auto
 
-from ptxemu.machine.batch import VECTOR
 from ptxemu.native.code import Code
 from ptxemu.numeric.lanes import Lanes
 
 WORD = 8
-ALL_FLAGS = int.from_bytes(b"\1" * VECTOR)
-"""A flag is a byte, so those of a vector of threads are one integer."""
+VECTOR = 8
+"""The threads that a handler takes at once, unless it needs a whole warp."""
 
 
-class _Fields(IntEnum):
+class Fields(IntEnum):
     @staticmethod
     def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
         return count
 
 
-class State(_Fields):
+class State(Fields):
     """One batch, as the interpreter sees it. A row has a value for each of STRIDE threads."""
 
     OPS = auto()
@@ -26,27 +25,39 @@ class State(_Fields):
     SIZE = auto()
     STRIDE = auto()
     THREADS_PER_BLOCK = auto()
+    WHOLE_WARPS = auto()
+    """Whether every warp starts at a multiple of 32 threads."""
+    REGISTERS = auto()
+    EXTRAS = auto()
+    BARRIERS = auto()
+    """The address of the barriers' words, or 0 if only NumPy may open them."""
     PC = auto()
     GROUP = auto()
-    """A row of flags: the threads that run together."""
+    """A row of flags, a byte each: the threads that run together."""
     GUARDED = auto()
     """Those of them that the guard lets through."""
     REGIONS = auto()
     REGION_COUNT = auto()
     MISSED = auto()
-    """The address that was in no known region."""
+    """The address that was in no known region, or the step that is hot."""
+    STOPPED_LOW = auto()
+    STOPPED_HIGH = auto()
+    """The span of threads at which a handler gave up. Those before it are done, and those after have not begun."""
+    STOPPED_AFTER = auto()
+    """How many of the handler's ops those threads have done."""
     LOOP_BUDGET = auto()
     POLLED = auto()
     REPEATS = auto()
     """How many more batches of this size follow."""
     ZEROED = auto()
-    """Three pairs of address and size, cleared for each of them."""
+    """Pairs of address and size, cleared for each of them."""
+    ZEROED_COUNT = auto()
     BLOCK_ROWS = auto()
     """Pairs of a row and the values, block after block, that it is filled from."""
     BLOCK_ROW_COUNT = auto()
 
 
-class Step(_Fields):
+class Step(Fields):
     """One op. They are indexed by program counter."""
 
     ACTION = auto()
@@ -57,26 +68,37 @@ class Step(_Fields):
     GUARD = auto()
     """0 for none, 1 for `@p`, 2 for `@!p`."""
     COMMUNICATES = auto()
+    COLD = auto()
+    """How much more work the step must do to earn a fused handler."""
+    FUSED = auto()
+    """The address of the fused handler that starts here, or 0."""
+    LENGTH = auto()
+    """The ops that it takes, or 0 if it sets the threads' counters itself."""
+    END = auto()
+    """It may run only if no other thread stands before this counter."""
 
 
 def step_words(
-    *, action: int, target: int, first_operand: int, guard: int, communicates: bool
+    *, action: int, target: int, first_operand: int, guard: int, communicates: bool, cold: int
 ) -> tuple[int, ...]:
-    return action, target, first_operand, guard, communicates
+    return action, target, first_operand, guard, communicates, cold, 0, 0, 0
 
 
 OPERAND_WORDS = 2
 
 
-class Action(_Fields):
+class Action(Fields):
     HAND_BACK = auto()
     HANDLE = auto()
     BRANCH = auto()
-    CONVERGE = auto()
-    """A barrier that is passed freely if all live threads come to it together."""
+    BARRIER = auto()
+    """Its operands are the barrier and the count. TARGET holds the flags below."""
 
 
-class Region(_Fields):
+PLAIN, STAYS = 1, 2
+
+
+class Region(Fields):
     """A range of generic addresses. The first are the windows, in the order of WINDOWED."""
 
     START = auto()
@@ -94,13 +116,14 @@ def region_words(*, start: int, size: int, host: int, spread: int, writable: boo
 WINDOWED = ("shared", "local", "const", "param")
 
 
-class Outcome(_Fields):
+class Outcome(Fields):
     DONE = auto()
     STEP = auto()
     """NumPy must take the next step."""
     MISS = auto()
     PAUSE = auto()
     """Lets Python see a signal or the time."""
+    HOT = auto()
 
 
 class Record:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from ptxemu.card import WARP_SIZE
 from ptxemu.errors import Error
 from ptxemu.machine import scheduler
 from ptxemu.machine.batch import Batch
@@ -36,8 +37,9 @@ def run(launch: Launch, code: Encoding, first_block: int = 0) -> None:
     if code.leans_on_numpy:
         size, repeats = scheduler.blocks_in_flight(launch), 1
     else:
-        # Alone in its batch, a block passes barriers without NumPy.
-        size = scheduler.blocks_in_flight(launch, 1 if code.has_barriers else _BATCH_THREADS)
+        # Alone in its batch, a block passes barriers freely, and its warps start where vectors do.
+        alone = code.has_barriers or (code.needs_whole_warps and launch.threads_per_block % WARP_SIZE)
+        size = scheduler.blocks_in_flight(launch, 1 if alone else _BATCH_THREADS)
         repeats = max(1, min(_SHARE_THREADS, threads // (2 * cores - 1)) // (size * launch.threads_per_block))
 
     def run_share(first: int, abandoned: Callable[[], bool] | None = None) -> None:

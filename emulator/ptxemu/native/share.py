@@ -10,10 +10,12 @@ from ptxemu.machine import scheduler
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.host import address_of, aligned_zeros
 from ptxemu.native import interpreter
-from ptxemu.native.encoding import Encoding, Tables, extra_width
-from ptxemu.native.records import WINDOWED, WORD, Outcome, Region, State, region_words
+from ptxemu.native.encoding import Encoding
+from ptxemu.native.records import VECTOR, WINDOWED, WORD, Outcome, Region, State, region_words
+from ptxemu.native.shapes import STACK_USED, width_of
+from ptxemu.native.tables import Tables
 from ptxemu.numeric.arrays import UNSIGNED, Array
-from ptxemu.program.ops import Special
+from ptxemu.program.ops import Register, Special
 
 _MAX_REGIONS = 64
 _STATE_WORDS, _REGION_WORDS = len(State), len(Region)
@@ -28,6 +30,7 @@ class Share:
         self._batch, self._repeats, self._first_block = batch, repeats, batch.first_block
         self._may_free = code.calls_driver
         launch, tables = batch.launch, code.tables
+        self._tables, self._lanes = tables, next((n for n in (1, VECTOR) if batch.size <= n), card.WARP_SIZE)
         row_size = batch.stride * WORD
         self._rows, rows = aligned_zeros((_EXTRAS + len(tables.extras)) * row_size)
         self._no_spread = rows + _NO_SPREAD * row_size
@@ -40,7 +43,10 @@ class Share:
         )
         local = self._spread(_LOCAL_SPREAD, batch.local, batch.places.number) if launch.stack_size else (0, 0)
         constants, parameters = launch.instance.constants, launch.parameter_bytes
-        zeroed = batch.registers.address, batch.registers.buffer.size, *shared, *local
+        barriers = (address_of(batch.barriers), batch.barriers.nbytes) if code.has_barriers else (0, 0)
+        zeroed = [batch.registers.address, batch.registers.buffer.size, *shared, *local, *barriers]
+        if STACK_USED in tables.extras:
+            zeroed += address_of(batch.stack_used), row_size
         windows: list[int] = []
         for space, size, host, spread in (
             ("shared", launch.shared_size, shared[0], _SHARED_SPREAD),
@@ -61,12 +67,16 @@ class Share:
         self._words = np.empty(self._regions + _MAX_REGIONS * _REGION_WORDS, np.int64)
         self._address = address_of(self._words)
         state = [0] * _STATE_WORDS
-        state[State.OPS] = tables.steps_address
+        state[State.OPS] = tables.steps_address(self._lanes)
         state[State.OPERANDS] = address_of(self._operands)
         state[State.ENTRY] = launch.kernel.routine.entry.pc
         state[State.SIZE] = batch.size
         state[State.STRIDE] = batch.stride
         state[State.THREADS_PER_BLOCK] = launch.threads_per_block
+        state[State.WHOLE_WARPS] = batch.blocks == 1 or launch.threads_per_block % card.WARP_SIZE == 0
+        state[State.REGISTERS] = batch.registers.address
+        state[State.EXTRAS] = rows + _EXTRAS * row_size
+        state[State.BARRIERS] = barriers[0] if code.opens_barriers else 0
         state[State.PC] = address_of(batch.pc)
         state[State.GROUP] = rows + _FLAGS * row_size
         state[State.GUARDED] = rows + _FLAGS * row_size + batch.stride
@@ -76,6 +86,7 @@ class Share:
         state[State.POLLED] = batch.polled
         state[State.REPEATS] = repeats
         state[State.ZEROED] = self._address + _STATE_WORDS * WORD
+        state[State.ZEROED_COUNT] = len(zeroed) // 2
         state[State.BLOCK_ROWS] = self._address + (_STATE_WORDS + len(zeroed)) * WORD
         state[State.BLOCK_ROW_COUNT] = len(block_rows) // 2
         self._words[: self._regions + len(windows)] = *state, *zeroed, *block_rows, *windows
@@ -86,6 +97,9 @@ class Share:
         while (outcome := interpret(self._address)) != Outcome.DONE and not (abandoned and abandoned()):
             if outcome == Outcome.MISS and self._learn(words.item(State.MISSED) % (1 << 64)):
                 continue
+            if outcome == Outcome.HOT:
+                self._tables.fuse(words.item(State.MISSED), self._lanes)
+                continue
             batch.first_block = self._first_block + (self._repeats - words.item(State.REPEATS)) * batch.blocks
             if outcome == Outcome.PAUSE:
                 scheduler.check_time(batch)
@@ -95,6 +109,11 @@ class Share:
             words[State.LOOP_BUDGET], words[State.POLLED] = batch.loop_budget, batch.polled
             if self._may_free:
                 words[State.REGION_COUNT] = len(WINDOWED)
+            if batch.fault:
+                self._repeats -= words.item(State.REPEATS)
+                words[State.REPEATS] = 0
+        if batch.fault:
+            raise batch.fault
 
     def _row(self, index: int, width: int = 64) -> Array:
         return np.ndarray(
@@ -106,7 +125,10 @@ class Share:
         batch, launch, places = self._batch, self._batch.launch, self._batch.places
         block_rows = []
         for extra, index in tables.extras.items():
-            row = self._row(_EXTRAS + index, extra_width(extra))
+            row = self._row(_EXTRAS + index, width_of(extra))
+            if isinstance(extra, Register):
+                row[:], batch.stack_used = batch.stack_used, row
+                continue
             if not isinstance(extra, Special):
                 row[:] = launch.address_of(extra) if extra else 0
                 continue

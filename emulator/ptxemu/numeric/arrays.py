@@ -47,6 +47,10 @@ class ArrayLanes(Lanes):
     def has_host_fma(self) -> bool:
         return self.width == 32
 
+    def terms(self) -> list[Lanes]:
+        """They lie along the first axis."""
+        return [ArrayLanes(term) for term in self.array]
+
 
 @lru_cache(maxsize=4096)
 def constant(value: int, width: int) -> ArrayLanes:

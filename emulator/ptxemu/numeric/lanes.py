@@ -35,6 +35,10 @@ class Lanes(ABC):
     def has_host_fma(self) -> bool:
         """Whether `host_fma` exists at this width."""
 
+    def terms(self) -> list[Lanes]:
+        """Takes apart a value that stands for several terms of a sum, as `Warp.multiply` gives them."""
+        return [self]
+
     def __bool__(self) -> NoReturn:
         raise TypeError("lanes have no single truth value: use select()")
 

@@ -1,20 +1,18 @@
-"""The sums that tensor cores compute: c plus the products of a and b along the first axis.
+"""One step of the sums that tensor cores compute: c plus the products of a and b.
 
-All operands are raw bits in uint32 arrays. a and b broadcast against each other, and a[k] * b[k] has the
-shape of c. The last axis counts warps, so that NumPy's inner loops are long.
+All are raw bits in 32-bit lanes. a and b hold several terms each, which `Lanes.terms` takes apart.
 """
 
+from functools import partial, reduce
 from typing import NamedTuple
 
-import numpy as np
-
-from ptxemu.numeric.arrays import Array
-from ptxemu.numeric.formats import FORMATS, Format
+from ptxemu.numeric.formats import F32, Format
+from ptxemu.numeric.integers import is_negative
+from ptxemu.numeric.lanes import Lanes, select
 
 _NO_EXPONENT = -1000
 """The exponent given to zero, so low that no product with it sets the alignment."""
-_PRODUCTS_AT_ONCE = 1 << 18
-"""Keeps the temporary arrays in the processor's cache."""
+_greater = partial(Lanes.maximum, signed=True)
 
 
 class TensorCore(NamedTuple):
@@ -30,94 +28,69 @@ class TensorCore(NamedTuple):
 
 
 class _Parts(NamedTuple):
-    sign: Array
-    """1 or -1."""
-    significand: Array
-    exponent: Array
+    negative: Lanes
+    """All ones or all zeros."""
+    significand: Lanes
+    exponent: Lanes
+    kind: Lanes
+    """An f32 0, 1, infinity or NaN, with the value's sign: all that decides whether a sum is finite."""
 
 
-def _split(bits: Array, format: Format) -> _Parts:
+def _split(bits: Lanes, format: Format) -> _Parts:
     """A subnormal has the format's lowest exponent. The low 13 bits of tf32 are dropped unseen."""
-    magnitude = (bits & (format.sign_bit - 1)).view(np.int32) >> format.padding
-    field = np.maximum(magnitude >> format.fraction_bits, 1)
-    significand = magnitude - ((field - 1) << format.fraction_bits)
-    exponent = field - format.bias
-    exponent[magnitude == 0] = _NO_EXPONENT
-    return _Parts(1 - 2 * (bits >> format.width - 1).view(np.int32), significand, exponent)
+    magnitude = (bits & format.sign_bit - 1) >> format.padding
+    field = (magnitude >> format.fraction_bits).maximum(1)
+    significand = magnitude - (field - 1 << format.fraction_bits)
+    negative, is_zero = (bits << 32 - format.width).shift_right_signed(31), magnitude == 0
+    unbounded = magnitude << F32.fraction_bits - format.fraction_bits | F32.infinity
+    kind = select(field > 2 * format.bias, unbounded & ~F32.sign_bit, select(is_zero, 0, F32.one, 32))
+    exponent = select(is_zero, _NO_EXPONENT, field - format.bias)
+    return _Parts(negative, significand, exponent, kind | negative & F32.sign_bit)
 
 
-def _classes(parts: _Parts, format: Format) -> Array:
-    """0, 1, infinity or NaN for each value, with its sign: all that decides whether a sum is finite."""
-    unbounded = np.where(parts.significand == 1 << format.fraction_bits, np.inf, np.nan)
-    return np.asarray(parts.sign * np.where(parts.exponent > format.bias, unbounded, parts.significand != 0))
-
-
-def float_sum(core: TensorCore, a: Array, b: Array, c: Array, factors: str, accumulator: str) -> Array:
-    """Adds the products block by block. Each block's result is the next one's c."""
-    source, target = FORMATS[factors], FORMATS[accumulator]
-    block = core.step_bits // source.width
-    batch = max(1, _PRODUCTS_AT_ONCE // (block * c[..., 0].size))
-    d = c.copy()
-    for first in range(0, c.shape[-1], batch):
-        warps = np.s_[..., first : first + batch]
-        for k in range(0, len(a), block):
-            d[warps] = _block_sum(
-                core, a[k : k + block][warps], b[k : k + block][warps], d[warps], source, target
-            )
-    return d
-
-
-def _block_sum(
-    core: TensorCore, a_bits: Array, b_bits: Array, c_bits: Array, source: Format, target: Format
-) -> Array:
+def float_step(core: TensorCore, source: Format, target: Format, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
     """Aligns the exact, unnormalised products and c to the top exponent, cuts each toward zero, and adds."""
-    a, b, c = _split(a_bits, source), _split(b_bits, source), _split(c_bits, target)
-    exponents = a.exponent + b.exponent
+    x, y, z = _split(a, source), _split(b, source), _split(c, target)
+    exponents = x.exponent + y.exponent
     lowest_unit = core.lowest_f16_unit if target.width == 16 else core.lowest_f32_unit
-    top = np.maximum(exponents.max(axis=0), np.maximum(c.exponent, lowest_unit + core.kept_bits))
+    top = reduce(_greater, exponents.terms(), _greater(z.exponent, lowest_unit + core.kept_bits))
 
-    terms = (a.significand << core.kept_bits - 2 * source.fraction_bits) * b.significand
-    terms >>= np.subtract(top, exponents, out=exponents)
-    terms *= a.sign
-    terms *= b.sign
-    bound = (len(terms) + 1) << core.kept_bits + 2
-    total = terms.sum(axis=0, dtype=np.int32 if bound <= 1 << 30 else np.int64)  # The narrower is faster.
-    total += c.sign * ((c.significand << core.kept_bits - target.fraction_bits) >> (top - c.exponent))
-    d = _pack(total, top - core.kept_bits, target)
+    def aligned(significand: Lanes, exponent: Lanes, negative: Lanes) -> Lanes:
+        return (significand >> top - exponent ^ negative) - negative
 
-    if max(a.exponent.max(), b.exponent.max()) > source.bias or c.exponent.max() > target.bias:
-        with np.errstate(invalid="ignore"):
-            outcome = (_classes(a, source) * _classes(b, source)).sum(axis=0) + _classes(c, target)
-        d[outcome == np.inf] = target.infinity
-        d[outcome == -np.inf] = target.sign_bit | target.infinity
-        d[np.isnan(outcome)] = target.canonical_nan
-    return d
+    products = (x.significand << core.kept_bits - 2 * source.fraction_bits) * y.significand
+    terms = aligned(products, exponents, x.negative ^ y.negative).terms()
+    terms.append(aligned(z.significand << core.kept_bits - target.fraction_bits, z.exponent, z.negative))
+    width = 32 if len(terms) << core.kept_bits + 2 <= 1 << 30 else 64  # The narrower is faster.
+    total = reduce(Lanes.__add__, (term.to(width, signed=True) for term in terms))
+    finite = _pack(total, (top - core.kept_bits).to(width, signed=True), target)
+
+    kind = reduce(Lanes.host_add, x.kind.host_multiply(y.kind).terms(), z.kind)
+    infinite = select(is_negative(kind), target.sign_bit | target.infinity, target.infinity, 32)
+    return select(F32.is_finite(kind), finite, select(F32.is_nan(kind), target.canonical_nan, infinite))
 
 
-def _pack(total: Array, scale: Array, target: Format) -> Array:
+def _pack(total: Lanes, scale: Lanes, target: Format) -> Lanes:
     """total * 2^scale: f32 is cut toward zero and f16 rounded to nearest even. Both overflow to infinity."""
-    magnitude, sign_position = np.abs(total), 8 * total.itemsize - 1
-    leading = (magnitude.astype(np.float64).view(np.int64) >> 52).astype(np.int32) - 1023
-    exponent = np.maximum(scale + leading, 1 - target.bias)
+    negative, last = is_negative(total), total.width - 1
+    magnitude = select(negative, -total, total)
+    exponent = _greater(scale + last - magnitude.leading_zeros(), 1 - target.bias)
     excess = exponent - target.fraction_bits - scale
-    dropped = np.clip(excess, 0, sign_position).astype(total.dtype, copy=False)
+    dropped = _greater(excess, 0).minimum(last)
     if target.width == 16:
-        odd = (magnitude >> dropped) & 1
-        magnitude += (((1 << dropped) - 1) >> 1) + (odd & (dropped > 0))
-    significand = (magnitude >> dropped) << np.maximum(-excess, 0)
-    field = np.minimum(exponent + (target.bias - 1), 2 * target.bias)
-    bits = np.minimum(significand + (field << target.fraction_bits), target.infinity)
-    bits |= (total >> sign_position) & (np.int32(1) << target.width - 1)
-    bits[significand == 0] = 0  # No result is -0.
-    return np.asarray(bits.astype(np.uint32))
+        odd = select(dropped == 0, 0, magnitude >> dropped & 1)
+        magnitude += ((total.constant(1) << dropped) - 1 >> 1) + odd
+    significand = magnitude >> dropped << _greater(-excess, 0)
+    field = (exponent + (target.bias - 1)).minimum(2 * target.bias)
+    bits = (significand + (field << target.fraction_bits)).minimum(target.infinity).to(32)
+    return select(significand == 0, 0, bits | negative.to(32) << target.width - 1)  # No result is -0.
 
 
-def integer_sum(core: TensorCore, a: Array, b: Array, c: Array, width: int, saturate: bool) -> Array:
-    """a and b are int32 values that were `width` bits wide. Saturation happens after every step."""
-    step = core.step_bits // width
-    total = c.view(np.int32).astype(np.int64)
-    for k in range(0, len(a), step):
-        total += (a[k : k + step] * b[k : k + step]).sum(axis=0, dtype=np.int32)
-        if saturate:
-            total = total.clip(-(1 << 31), (1 << 31) - 1)
-    return total.astype(np.uint32)
+def integer_step(a: Lanes, b: Lanes, c: Lanes, *, saturate: bool) -> Lanes:
+    """a and b are signed values of at most nine bits, so only the last addition can overflow."""
+    products = reduce(Lanes.__add__, (a * b).terms())
+    total = c + products
+    if not saturate:
+        return total
+    overflows = is_negative((c ^ total) & (products ^ total))
+    return select(overflows, select(is_negative(c), 1 << 31, (1 << 31) - 1, 32), total)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ptxemu.interface import Threads
+from ptxemu.machine.host import MEMORY
+from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array, ArrayLanes, array_of
 from ptxemu.numeric.lanes import Lanes
 
@@ -18,7 +19,8 @@ def update_in_turn(
     width: int,
     update: Callable[..., Lanes],
     operands: Sequence[Array],
-    associative: bool = False,
+    *,
+    associative: bool,
 ) -> Array:
     """Replaces each word by update(address, word, *operands), and returns the word that each thread found."""
     located = threads.locate(space, addresses, width // 8, writing=True)
@@ -31,13 +33,13 @@ def update_in_turn(
         given = (addresses[at], words, *(others or (operand[at] for operand in operands)))
         return array_of(update(*map(ArrayLanes, given)))
 
-    words = threads.read(located[starts], width)
+    words = MEMORY.read(located[starts], width)
     if associative and lengths.max() > _FEW_TURNS:
         found = _by_scan(apply, words, starts, lengths, operands[0])
     else:
         found = _by_rounds(apply, words, starts, lengths)
     lasts = starts + lengths - 1
-    threads.write(located[starts], apply(lasts, found[lasts]))
+    MEMORY.write(located[starts], apply(lasts, found[lasts]))
     unsorted = np.empty_like(found)
     unsorted[order] = found
     return unsorted

@@ -1,0 +1,184 @@
+"""The lane vocabulary beyond one lane, traced to LLVM."""
+
+from collections.abc import Callable, Sequence
+
+from ptxemu.card import WARP_SIZE
+from ptxemu.interface import Columns, Matrix, Product
+from ptxemu.machine.batch import EXITED
+from ptxemu.native import access, matrices
+from ptxemu.native.access import Plan
+from ptxemu.native.code import Code, Scratch
+from ptxemu.native.frame import Frame
+from ptxemu.native.records import WORD, Outcome, Record, Region, State
+from ptxemu.numeric.lanes import Lanes, select
+from ptxemu.profiles import Profile
+
+_SAME_FOR_ALL = ("param", "const")
+_MOST_JOINED = 64
+_FARTHEST_JOINED = 1 << 30
+
+
+class _Accesses:
+    """Accesses at constant offsets from one vector of addresses. More may join after their code is written."""
+
+    def __init__(self, code: Code, width: int, alignment: int, lanes: int) -> None:
+        self._size, self._lanes, self._code = width // 8, lanes, code
+        self.data = Scratch(code)
+        self._words = [0] * len(Plan)
+        self._words[Plan.ALIGNMENT] = alignment
+        self.plan = code.table(self._words, 64)
+
+    def add(self, offset: int) -> Lanes:
+        """Gives the address of the element's data."""
+        words = self._words
+        words.append(offset)
+        offsets = words[len(Plan) :]
+        words[Plan.COUNT], words[Plan.LOWEST] = len(offsets), min(offsets)
+        words[Plan.EXTENT] = max(offsets) + self._size - min(offsets)
+        self.data.size += self._size * self._lanes
+        return self.data.address + (self.data.size - self._size * self._lanes)
+
+    def has_room_for(self, offset: int) -> bool:
+        is_near = abs(offset) < _FARTHEST_JOINED and offset % self._words[Plan.ALIGNMENT] == 0
+        return is_near and self._words[Plan.COUNT] < _MOST_JOINED
+
+
+class TracedWarp:
+    """Implements `interface.Warp`, which describes its methods, for one vector of threads.
+
+    Where a thread would fault, or an access is unusual, it gives up, and NumPy takes the step.
+    """
+
+    def __init__(
+        self, frame: Frame, state: Record, profile: Profile, give_up: Callable[[Lanes], None]
+    ) -> None:
+        self.profile, self.code, self.state = profile, frame.code, state
+        self._frame, self._lanes, self._give_up = frame, frame.lanes, give_up
+        self.executing = frame.active
+        """The lanes that execute the op in hand."""
+        self.has_stored = False
+        self._loads: dict[tuple[object, ...], tuple[_Accesses, int]] = {}
+        """Those since the last store, with the offset that the first had."""
+
+    @property
+    def lane(self) -> Lanes:
+        return self.code.ramp(1, 32, self._lanes)
+
+    @property
+    def present(self) -> Lanes:
+        return self._mask_of(self.executing)
+
+    def ballot(self, condition: Lanes) -> Lanes:
+        return self._mask_of(condition & self.executing)
+
+    def take(self, values: Lanes, lane: Lanes | int) -> Lanes:
+        code, offered = self.code, self._or_zero(values)
+        if isinstance(lane, int):
+            return code.splat(code.element(offered, lane), self._lanes)
+        return code.vector([code.element(offered, each) for each in code.elements(lane & WARP_SIZE - 1)])
+
+    def gather(self, matrix: Matrix) -> list[Lanes]:
+        return matrices.gather(self.code, self._present_in(matrix))
+
+    def multiply(
+        self, product: Product, a: Matrix, b: Matrix, c: Matrix, columns: Columns | None = None
+    ) -> list[Lanes]:
+        if columns and columns.offsets:
+            columns = columns._replace(offsets=self._present_in(columns.offsets))
+        a, b, c = map(self._present_in, (a, b, c))
+        return matrices.multiply(self.code, product, a, b, c, columns)
+
+    def load(self, space: str, address: Lanes, width: int, count: int = 1) -> list[Lanes]:
+        size = width // 8
+        if space in _SAME_FOR_ALL and (scalar := self._frame.scalar_of.get(str(address))) is not None:
+            return self._load_once(space, scalar, width, count)
+        base, offset = self._frame.origin_of.get(str(address), (str(address), 0))
+        kind = space, base, width, count, str(self.executing)
+        loads, first = self._loads.get(kind, (None, 0))
+        if loads is None or not loads.has_room_for(offset - first):
+            loads, first = self._loads[kind] = _Accesses(self.code, width, count * size, self._lanes), offset
+            self._move(loads, self._locate(space, address, loads, writing=False), width, writing=False)
+        return [
+            self.code.load(width, loads.add(offset - first + i * size), self._lanes) for i in range(count)
+        ]
+
+    def load_part(self, space: str, address: Lanes, words: int, available: Lanes) -> list[Lanes]:
+        whole, executing = available == 4 * words, self.executing
+        self.require(whole | (available == 0))
+        self.executing &= whole
+        loaded = self.load(space, address, 32, words)
+        self.executing = executing
+        return [select(whole, word, 0) for word in loaded]
+
+    def store(self, space: str, address: Lanes, values: Sequence[Lanes]) -> None:
+        width = values[0].width
+        stores = _Accesses(self.code, width, len(values) * width // 8, self._lanes)
+        for index, value in enumerate(values):
+            self.code.store(stores.add(index * width // 8), value)
+        self._move(stores, self._locate(space, address, stores, writing=True), width, writing=True)
+        self.has_stored, self._loads = True, {}
+
+    def update(
+        self,
+        space: str,
+        address: Lanes,
+        width: int,
+        function: Callable[..., Lanes],
+        operands: Sequence[Lanes],
+        *,
+        associative: bool = False,
+    ) -> Lanes:
+        """Blocks that share words run on one core, so no host atomic is needed."""
+        code, words = self.code, _Accesses(self.code, width, width // 8, self._lanes)
+        found, mask = words.add(0), code.bits(self.executing)
+        hosts = self._locate(space, address, words, writing=True)
+        given = [(each.width, code.spill(each)) for each in (address, *operands)]
+        with code.loop(0, self._lanes) as lane, code.when((mask >> lane).bit(0)):
+            host = code.load(64, hosts + lane * WORD)
+            own_address, *own = (code.load(bits, start + lane * (bits // 8)) for bits, start in given)
+            old = code.load(width, host)
+            code.store(host, function(own_address, old, *own))
+            code.store(found + lane * (width // 8), old)
+        self.has_stored, self._loads = True, {}
+        return code.load(width, found, self._lanes)
+
+    def require(self, condition: Lanes, kind: str = "", reason: str = "") -> None:
+        fails = self.code.bits(self.executing & ~condition) != 0
+        self._give_up(select(fails, Outcome.STEP, Outcome.DONE, 64))
+
+    def require_members(self, members: Lanes | None) -> None:
+        """Each lane must be among its members, and all the live ones must be here. None stands for all."""
+        counters = self.code.load(32, self.state[State.PC] + self._frame.at * 4, self._lanes)
+        absent = self._mask_of(counters < EXITED) & ~self.present
+        self.require(
+            absent == 0 if members is None else (members >> self.lane).bit(0) & (members & absent == 0)
+        )
+
+    def _mask_of(self, conditions: Lanes) -> Lanes:
+        return self.code.splat(self.code.bits(conditions).to(32), self._lanes)
+
+    def _or_zero(self, values: Lanes) -> Lanes:
+        return select(self.executing, values, 0)
+
+    def _present_in(self, matrix: Matrix) -> Matrix:
+        return Matrix(matrix.layout, [*map(self._or_zero, matrix.registers)])
+
+    def _load_once(self, space: str, address: Lanes, width: int, count: int) -> list[Lanes]:
+        """As a kernel's parameters are read."""
+        region, size = access.window(self.code, self.state, space), width // 8
+        room = region[Region.SIZE]
+        illegal = (address >= room) | (address + count * size > room) | (address & count * size - 1 != 0)
+        self._give_up(select(illegal, Outcome.STEP, Outcome.DONE, 64))
+        host = region[Region.HOST] + address
+        return [self.code.splat(self.code.load(width, host + i * size), self._lanes) for i in range(count)]
+
+    def _locate(self, space: str, address: Lanes, accesses: _Accesses, *, writing: bool) -> Lanes:
+        """The address of the host addresses."""
+        code, routine = self.code, access.locator(space, self._lanes, writing=writing)
+        vector, mask = code.spill(address), code.bits(self.executing)
+        self._give_up(code.call(routine, self.state.address, self._frame.at, mask, vector, accesses.plan))
+        return vector
+
+    def _move(self, accesses: _Accesses, hosts: Lanes, width: int, *, writing: bool) -> None:
+        routine = access.mover(width, self._lanes, writing=writing)
+        self.code.call(routine, self.code.bits(self.executing), hosts, accesses.data.address, accesses.plan)
