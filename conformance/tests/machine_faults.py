@@ -10,7 +10,6 @@ from ptxemu.imaging import gradients, sampling
 from ptxemu.isa import atomic, fragments, warp
 from ptxemu.machine import addressing, barriers, collectives, execute, scheduler
 from ptxemu.numeric import floats, tensor
-from ptxemu.numeric.arrays import UNSIGNED, ArrayLanes, array_of
 from ptxemu.numeric.formats import F32, FORMATS
 from ptxemu.numeric.lanes import select
 from ptxemu.syntax.types import TYPES
@@ -43,28 +42,27 @@ def _extends_with_zeros(right, threads, op, results):
     right(threads, op, results)
 
 
-def _all_read_then_all_write(right, threads, form, a, b, **others):
-    (old,) = threads.load(form.space, a, form.type.width)
-    new = atomic.combine(form, *map(ArrayLanes, (a, old, b)))
-    threads.store(form.space, a, [array_of(new)])
+def _all_read_then_all_write(right, warp, form, a, b, **others):
+    (old,) = warp.load(form.space, a, form.type.width)
+    warp.store(form.space, a, [atomic.combine(form, a, old, b)])
     return old
 
 
-def _returns_the_new_value(right, threads, form, a, **given):
-    right(threads, form, a=a, **given)
-    return threads.load(form.space, a, form.type.width)[0]
+def _returns_the_new_value(right, warp, form, a, **given):
+    right(warp, form, a=a, **given)
+    return warp.load(form.space, a, form.type.width)[0]
 
 
 def _wraps_only_at_the_bound(right, form, a, old, b):
     return select(old == b, 0, old + 1)
 
 
-def _always_in_range(right, threads, form, **given):
-    return right(threads, form, **given)[0], np.ones(threads.count, bool)
+def _always_in_range(right, warp, form, **given):
+    return right(warp, form, **given)[0], warp.lane < 32
 
 
-def _whole_warp_votes(right, threads, form, a, membermask):
-    return warp.vote(threads, form, a)
+def _whole_warp_votes(right, lanes, form, a, membermask):
+    return warp.vote(lanes, form, a)
 
 
 def _goes_straight_on(right, threads):
@@ -103,20 +101,18 @@ def _registers_along_k_first(right, width, extent, depth):
 def _in_plain_floats(format_of):
     """A loop of multiplications and additions, each rounded to the format chosen for the factors' type."""
 
-    def float_sum(right, core, a, b, c, factors, accumulator):
-        format = format_of(factors)
+    def float_step(right, core, source, target, a, b, c):
+        format = format_of(source.name)
 
-        def read(bits, name):
-            return floats.convert(
-                format, FORMATS[name], ArrayLanes(bits.astype(UNSIGNED[FORMATS[name].width]))
-            )
+        def read(bits, stored):
+            return floats.convert(format, stored, bits.to(stored.width))
 
-        total = read(c, accumulator)
-        for x, y in zip(*np.broadcast_arrays(a, b), strict=True):
-            total = floats.add(format, total, floats.multiply(format, read(x, factors), read(y, factors)))
-        return array_of(floats.convert(FORMATS[accumulator], format, total)).astype(np.uint32)
+        total = read(c, target)
+        for product in floats.multiply(format, read(a, source), read(b, source)).terms():
+            total = floats.add(format, total, product)
+        return floats.convert(target, format, total).to(32)
 
-    return function(tensor, "float_sum", float_sum)
+    return function(tensor, "float_step", float_step)
 
 
 def _no_half_texel(right, lookup, level, clamped=True):
@@ -161,9 +157,7 @@ FAULTS = [
     Fault(
         "a narrow store writes a whole word",
         r"st\.(global|shared|local)\.u(8|16)",
-        meaning(
-            lambda right, threads, form, a, b: right(threads, form, a=a >> 2 << 2, b=[b[0].astype(np.uint32)])
-        ),
+        meaning(lambda right, warp, form, a, b: right(warp, form, a=a >> 2 << 2, b=[b[0].to(32)])),
     ),
     Fault(
         "all blocks have one shared memory",
@@ -210,9 +204,7 @@ FAULTS = [
     Fault("a shuffle ignores its segment mask", r"shfl\..*", operands(c=lambda form, c, **_: c & 31)),
     Fault("a shuffle's predicate is always true", r"shfl\..*", meaning(_always_in_range)),
     Fault("a vote ignores its member mask", r"vote\..*", meaning(_whole_warp_votes)),
-    Fault(
-        "match compares 32 bits of 64", r"match\..*b64", operands(a=lambda form, a, **_: a.astype(np.uint32))
-    ),
+    Fault("match compares 32 bits of 64", r"match\..*b64", operands(a=lambda form, a, **_: a.to(32))),
     Fault("redux compares as unsigned", r"redux\.sync\.(min|max)\.s32", misread(s32="u32")),
     Fault(
         "a barrier does not wait",
@@ -222,7 +214,7 @@ FAULTS = [
     Fault(
         "bar.warp.sync does not wait",
         r"bar\.warp\.sync",
-        function(collectives, "complete", lambda right, threads: True),
+        function(collectives, "incomplete", _nothing),
     ),
     Fault(
         "bar.arrive waits",

@@ -59,7 +59,7 @@ def planted(fault):
 
 
 def meaning(wrong) -> Change:
-    """The forms mean `wrong(right, form, **operands)`. One that has an effect gets `threads` before `form`."""
+    """The forms mean `wrong(right, form, **operands)`. An effect gets its warp or threads before `form`."""
 
     def spoil(forms, definition):
         def either(*arguments, **operands):

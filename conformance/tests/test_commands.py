@@ -109,7 +109,7 @@ def test_a_mistyped_setting_of_the_emulator_gets_no_traceback(pack, capsys, monk
     monkeypatch.setenv("PTXEMU_ENGINE", "fast")
     status, printed = command(capsys, "run", "mov.b32", "--vectors", pack)
     assert (status, "Traceback" in printed) == (2, False)
-    assert "PTXEMU_ENGINE must be auto, numpy or native" in printed
+    assert "PTXEMU_ENGINE must be auto, numpy, native or fused" in printed
 
 
 def test_retarget_leaves_out_newer_forms(run):

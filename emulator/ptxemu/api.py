@@ -2,15 +2,14 @@
 
 import numbers
 import operator
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 
 import numpy as np
 
 from ptxemu import engines, profiles
 from ptxemu.errors import Error, Fault
+from ptxemu.forking import ProcessLock, cached_property
 from ptxemu.imaging.images import Image
 from ptxemu.machine import arguments, host, options
 from ptxemu.machine.device import Device, Instance
@@ -25,7 +24,7 @@ class Module:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._launching = threading.RLock()
+        self._launching = ProcessLock()
 
     @property
     def kernels(self) -> tuple[str, ...]:
@@ -86,7 +85,7 @@ def launch(
     geometry = _dimensions("grid", grid), _dimensions("block", block), _bytes(shared)
     settings = options.chosen(_seconds(timeout), check, _traced(trace, *geometry[:2]), allow)
     try:
-        with module._launching, host.ieee_floats(), ExitStack() as cleanup:
+        with module._launching(), host.ieee_floats(), ExitStack() as cleanup:
             instance = module._instance
             if references is not None:
                 _bind(instance, references)

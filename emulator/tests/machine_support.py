@@ -8,7 +8,7 @@ import ptxemu
 MARK = "// here"
 
 
-@pytest.fixture(params=["numpy", "native"])
+@pytest.fixture(params=["numpy", "native", pytest.param("fused", marks=pytest.mark.slow)])
 def engine(request, monkeypatch):
     monkeypatch.setenv("PTXEMU_ENGINE", request.param)
 

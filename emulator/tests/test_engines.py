@@ -2,16 +2,19 @@
 
 import ctypes
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event, Thread
 
 import numpy as np
 import pytest
 
 import ptxemu
+from ptxemu import engines
 from ptxemu.machine import scheduler
-from ptxemu.native import compiler
+from ptxemu.native import compiler, handlers
 from ptxemu.native.code import Code
 from ptxemu.numeric.arrays import _PRIMITIVES, ArrayLanes
 
@@ -100,6 +103,107 @@ def test_the_first_faulting_block_is_named_however_many_cores_run(engine, monkey
     body = "mov.u32 %r0, %ctaid.x; mad.wide.u32 %d0, %r0, 4, %d0; st.global.u32 [%d0], %r0;"
     with pytest.raises(ptxemu.Fault, match=r"(?s)line 7: out of bounds.*block \(1500, 0, 0\)"):
         ptxemu.launch(kernel(body), np.zeros(1500, np.uint32), grid=8192, block=256)
+
+
+@pytest.mark.parametrize(
+    ("first", "kind"),
+    [
+        ("@%p trap;", "trap"),
+        ("@%p bar.sync 1, 64;", "deadlock"),
+        ("@%p st.global.u32 [%d0+2], 0;", "misaligned"),
+    ],
+)
+def test_the_lowest_block_s_fault_is_raised_though_a_later_block_faults_sooner(engine, first, kind):
+    body = f"""mov.u32 %r0, %ctaid.x; setp.eq.u32 %p, %r0, 3; @%p st.global.u32 [%d0+4096], 1;
+    st.global.u32 [%d0], 7; bar.sync 0; setp.eq.u32 %p, %r0, 1; {first}"""
+    out = np.zeros(2, np.uint32)
+    with pytest.raises(ptxemu.Fault, match=r"block \(1, 0, 0\)") as raised:
+        ptxemu.launch(kernel(body), out, grid=4, block=32)
+    assert (raised.value.kind, out[0]) == (kind, 7)
+
+
+def test_a_block_s_first_fault_is_raised_though_a_lower_warp_faults_later(engine):
+    body = """mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, 70; st.global.u32 [%d0], %r0;
+    @%p st.global.u32 [%d0+4096], 1;
+    st.global.u32 [%d0+2], 1;"""
+    with pytest.raises(ptxemu.Fault, match=r"(?s)line 8: out of bounds.*thread \(70, 0, 0\)"):
+        ptxemu.launch(kernel(body), np.zeros(2, np.uint32), block=96)
+
+
+def test_a_repeated_launch_starts_afresh(engine):
+    """It has new parameters, variables and constants, and registers and shared memory of zeros."""
+    body = """.shared .u32 tile; ld.shared.u32 %r0, [tile]; add.u32 %r0, %r0, %r1; ld.param.u32 %r1, [n];
+    st.shared.u32 [tile], %r1; ld.global.u32 %r2, [count]; st.global.u32 [count], %r1; ld.const.u32 %r3, [five];
+    st.global.v4.u32 [%d0], {%r0, %r1, %r2, %r3};"""
+    ptx = kernel(body, ".param .u64 out, .param .u32 n")
+    ptx = ptx.replace(".entry", ".global .u32 count = 3; .const .u32 five = 5;\n.entry")
+    for n in (11, 12, 13):
+        out = np.zeros(4, np.uint32)
+        ptxemu.launch(ptx, out, n, block=4)
+        assert out.tolist() == [0, n, 3, 5]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_during_a_launch_can_launch(monkeypatch):
+    module, started, forked = ptxemu.load(kernel("st.global.u32 [%d0], 7;")), Event(), Event()
+    parent, run = os.getpid(), engines.run
+
+    def run_after_the_fork(launch):
+        if os.getpid() == parent:
+            started.set()
+            forked.wait()
+        run(launch)
+
+    monkeypatch.setattr(engines, "run", run_after_the_fork)
+    out = np.zeros(1, np.uint32)
+    launcher = Thread(target=ptxemu.launch, args=(module, out))
+    launcher.start()
+    started.wait()
+    if not (child := os.fork()):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(30)
+        try:
+            ptxemu.launch(module, out)
+        finally:
+            os._exit(int(out[0]))
+    forked.set()
+    launcher.join()
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+WARP_WIDE = {
+    "shuffles": "shfl.sync.bfly.b32 %r1, %r0, 1, 31, -1; shfl.sync.idx.b32 %r1, %r1, %r0, 31, -1;",
+    "votes": "vote.sync.ballot.b32 %r1, %p, -1; redux.sync.add.u32 %r1, %r1, -1; match.any.sync.b32 %r1, %r1, -1;",
+    "counted barriers": "@%p bar.arrive 1, 64; @!%p bar.sync 1, 64; @%p bar.sync 2, 32; bar.sync 0;",
+    "ldmatrix": "ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%r1, %r2}, [tile];",
+    "cp.async": "cp.async.cg.shared.global [tile], [%d0], 16, %p; cp.async.wait_all;",
+    "mma": "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r1, %r2}, {%r0, %r0}, {%r0}, {%r1, %r2};",
+    "calls": "{ .param .b32 x, y; st.param.b32 [x], %r0; call (y), twice, (x); ld.param.b32 %r1, [y]; }",
+}
+TWICE = """.func (.param .b32 y) twice(.param .b32 x) {
+.reg .b32 %x; ld.param.b32 %x, [x]; add.u32 %x, %x, %x; st.param.b32 [y], %x; ret; }"""
+
+
+@pytest.mark.parametrize("name", WARP_WIDE)
+def test_what_real_kernels_are_made_of_needs_no_numpy_step(monkeypatch, numpy_steps, name):
+    monkeypatch.setenv("PTXEMU_ENGINE", "fused")
+    monkeypatch.setattr(scheduler, "_wake", lambda *given: pytest.fail("NumPy had to wake the threads"))
+    body = f".shared .align 16 .b8 tile[16]; mov.u32 %r0, %tid.x; setp.lt.u32 %p, %r0, 32; {WARP_WIDE[name]}"
+    ptxemu.launch(
+        kernel(body).replace(".entry", f"{TWICE}\n.entry"), np.zeros(4, np.uint32), grid=3, block=64
+    )
+    assert numpy_steps == []
+
+
+def test_a_loop_is_fused_only_once_it_has_earned_it(monkeypatch):
+    monkeypatch.setenv("PTXEMU_ENGINE", "native")
+    fused, for_run = [], handlers.for_run
+    monkeypatch.setattr(handlers, "for_run", lambda ops, *rest: fused.append(len(ops)) or for_run(ops, *rest))
+    module, out = ptxemu.load((BENCH / "loop.ptx").read_text() + "// not yet fused"), np.zeros(2, np.uint32)
+    ptxemu.launch(module, out, 1000)
+    assert fused == []
+    ptxemu.launch(module, out, 1_000_000)
+    assert (fused, out[1:].view(np.float32)) == ([4], 1_000_000)
 
 
 def test_a_tiled_matmul_needs_no_numpy_step(monkeypatch, numpy_steps):

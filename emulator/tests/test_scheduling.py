@@ -118,3 +118,40 @@ def test_mbarrier_phases_follow_one_another():
         ld.shared.u32 %r0, [s+8]; st.u32 [%mine], %r0;"""
     zeroed = "st.shared.u32 [s+8], 0;"
     assert run(zeroed + body, SHARED, words=80, grid=2, block=40).tolist() == [120] * 80
+
+
+POLLS = {
+    "an atomic": "atom.global.add.u32 %r1, [%buffer+1020], 1;",
+    "a reduction": "red.global.add.u32 [%buffer+1020], 1;",
+    "a volatile load": "ld.volatile.global.u32 %r1, [%buffer+1020];",
+    "a fence": "fence.acq_rel.gpu;",
+    "a sleep": "nanosleep.u32 10;",
+}
+
+
+@pytest.mark.parametrize("poll", POLLS)
+def test_a_warp_meets_again_after_each_short_loop(poll):
+    """The outer loop has more turns than a lane has patience."""
+    body = f"""mov.u32 %r2, 0; mov.u32 %r3, -1;
+    OUTER: and.b32 %r0, %t, 3;
+    INNER: setp.eq.u32 %p0, %r0, 0; @%p0 bra MET; {POLLS[poll]} sub.u32 %r0, %r0, 1; bra INNER;
+    MET: activemask.b32 %r4; and.b32 %r3, %r3, %r4;
+    add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 70; @%p0 bra OUTER;
+    st.global.u32 [%mine], %r3;"""
+    assert run(body, grid=2, block=64)[:128].tolist() == [0xFFFFFFFF] * 128
+
+
+def test_a_warp_meets_again_after_retrying_a_compare_and_swap():
+    body = """mov.u32 %r0, 0;
+    AGAIN: mov.u32 %r1, %r0; add.u32 %r2, %r1, 1; atom.global.cas.b32 %r0, [%buffer+1020], %r1, %r2;
+    setp.ne.u32 %p0, %r0, %r1; @%p0 bra AGAIN;
+    activemask.b32 %r0; st.global.u32 [%mine], %r0;"""
+    assert run(body, block=224)[[*range(224), 255]].tolist() == [0xFFFFFFFF] * 224 + [224]
+
+
+def test_a_spin_that_counts_its_turns_lets_its_own_warp_go_on():
+    body = """setp.eq.u32 %p0, %t, 0; @%p0 bra WRITE;
+    SPIN: add.u32 %r1, %r1, 1; ld.volatile.global.u32 %r0, [%buffer]; setp.eq.u32 %p0, %r0, 0; @%p0 bra SPIN;
+    st.global.u32 [%mine], %r0; ret;
+    WRITE: st.volatile.global.u32 [%buffer], 9;"""
+    assert run(body, block=32)[:32].tolist() == [9] * 32

@@ -4,13 +4,13 @@ import gc
 import os
 import struct
 import sys
-import threading
 from contextlib import suppress
 from functools import lru_cache
 
 from ptxemu import engines, profiles
 from ptxemu.dropin.mappings import HostMemory
 from ptxemu.errors import Error, Fault
+from ptxemu.forking import ProcessLock
 from ptxemu.machine.device import Device, Instance
 from ptxemu.machine.launch import Launch
 from ptxemu.program.kernel import kernel_of
@@ -22,7 +22,7 @@ _GEOMETRY_WORDS = 7
 
 _memory = HostMemory()
 _device = Device(_memory)
-_lock = threading.RLock()
+_lock = ProcessLock()
 os.register_at_fork(after_in_child=_memory.reopen)
 
 
@@ -57,7 +57,7 @@ _prepare = lru_cache(maxsize=1024)(_Prepared)
 def entry(ptx: bytes, words: bytes) -> int:
     """What the shim calls. It ends the process if this returns anything but 0."""
     try:
-        with _lock:
+        with _lock():
             _run(_prepare(ptx, profiles.chosen()), words)
     except Error as error:
         _report(error)

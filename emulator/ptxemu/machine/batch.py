@@ -1,13 +1,14 @@
 """The state of the blocks in flight. Thread t of the batch's block b is number b * threads_per_block + t."""
 
 from collections import Counter
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ptxemu import card
 from ptxemu.errors import Fault
+from ptxemu.forking import cached_property
 from ptxemu.machine import host
 from ptxemu.machine.launch import Launch
 from ptxemu.numeric.arrays import UNSIGNED, Array

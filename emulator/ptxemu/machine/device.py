@@ -53,6 +53,7 @@ class Instance:
     def __init__(self, program: Program, device: Device) -> None:
         self.program, self.device = program, device
         self.constants = np.zeros(program.constant_size, np.uint8)
+        self.constants_address = host.address_of(self.constants) if program.constant_size else 0
         self.references: dict[int, Image] = {}
         self.globals = {
             variable: device.memory.allocate(f"the variable {variable.name}", data.size_of(variable))
@@ -71,7 +72,7 @@ class Instance:
     def host_address(self, variable: tree.Variable) -> int:
         if variable in self.globals:
             return self.globals[variable].host
-        return host.address_of(self.constants) + self.program.variables[variable].offset
+        return self.constants_address + self.program.variables[variable].offset
 
     def unload(self) -> None:
         for region in self.globals.values():

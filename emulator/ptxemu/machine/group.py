@@ -1,11 +1,10 @@
 """Some threads of a batch: where they stand in their blocks and warps, and how a fault names them."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ptxemu import card
 from ptxemu.errors import Fault
+from ptxemu.forking import cached_property
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.launch import Dimensions, Launch
 from ptxemu.numeric.arrays import Array

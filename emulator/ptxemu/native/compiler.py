@@ -6,21 +6,18 @@ name and then renamed, and it carries a checksum. One that is damaged, or cannot
 
 import contextlib
 import hashlib
-import os
 import tempfile
-import threading
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ptxemu import cache as cache_folder
 from ptxemu.errors import Error
+from ptxemu.forking import lock_that_forks_wait_for
 
 PLACEHOLDER = "the_function"
 
-_lock = threading.Lock()
-# LLVM must not be at work when the process forks.
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_lock = lock_that_forks_wait_for()
 
 
 class _Llvm:

@@ -1,7 +1,8 @@
 """Decides what native code does with each op of a kernel."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from ptxemu.forking import cached_property
 from ptxemu.interface import Label
 from ptxemu.isa.notation import Kind, Native
 from ptxemu.isa.special import SPECIAL_REGISTERS

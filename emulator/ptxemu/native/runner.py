@@ -24,12 +24,15 @@ _PARALLEL_WORK = 1 << 20
 """Threads times instructions, below which starting a second core is not worth it."""
 _SOLO_SECONDS = 0.05
 """Other cores join only after this long. Where cores share hardware, they make a short launch cost more."""
+_MOST_BYTES_KEPT, _MOST_SHARES_KEPT = 1 << 17, 64
+
+_resting: dict[Encoding, tuple[object, Share]] = {}
 
 
 def run(launch: Launch, code: Encoding, first_block: int = 0) -> None:
     """Runs the blocks from this one on."""
-    if launch.blocks - first_block == 1:
-        Share(Batch(launch, first_block, 1), code).run()
+    if not first_block and (launch.blocks == 1 or _fits_one_batch(launch, code)):
+        _run_small(launch, code)
         return
     threads = (launch.blocks - first_block) * launch.threads_per_block
     is_large = threads * len(code.ops) >= _PARALLEL_WORK and not code.keeps_order and not launch.cooperative
@@ -37,9 +40,7 @@ def run(launch: Launch, code: Encoding, first_block: int = 0) -> None:
     if code.leans_on_numpy:
         size, repeats = scheduler.blocks_in_flight(launch), 1
     else:
-        # Alone in its batch, a block passes barriers freely, and its warps start where vectors do.
-        alone = code.has_barriers or (code.needs_whole_warps and launch.threads_per_block % WARP_SIZE)
-        size = scheduler.blocks_in_flight(launch, 1 if alone else _BATCH_THREADS)
+        size = _blocks_in_batch(launch, code)
         repeats = max(1, min(_SHARE_THREADS, threads // (2 * cores - 1)) // (size * launch.threads_per_block))
 
     def run_share(first: int, abandoned: Callable[[], bool] | None = None) -> None:
@@ -55,6 +56,34 @@ def run(launch: Launch, code: Encoding, first_block: int = 0) -> None:
     else:
         for first in shares:
             run_share(first)
+
+
+def _blocks_in_batch(launch: Launch, code: Encoding) -> int:
+    """Alone in its batch, a block passes barriers freely, and its warps start where vectors do."""
+    alone = code.has_barriers or (code.needs_whole_warps and launch.threads_per_block % WARP_SIZE)
+    return scheduler.blocks_in_flight(launch, 1 if alone else _BATCH_THREADS)
+
+
+def _fits_one_batch(launch: Launch, code: Encoding) -> bool:
+    is_small = launch.blocks * launch.threads_per_block <= _BATCH_THREADS
+    return is_small and _blocks_in_batch(launch, code) == launch.blocks
+
+
+def _run_small(launch: Launch, code: Encoding) -> None:
+    """Laying a batch out costs more than running a short one, so that of the kernel's last launch is kept."""
+    sizes = launch.grid, launch.block, launch.shared_size, launch.stack_size
+    kept_sizes, share = _resting.pop(code, (None, None))
+    if share and kept_sizes == sizes:
+        share.run_for(launch)
+    else:
+        share = Share(Batch(launch, 0, launch.blocks), code)
+        share.run()
+    thread_bytes = launch.kernel.register_bytes + launch.stack_size
+    if launch.blocks * (launch.threads_per_block * thread_bytes + launch.shared_size) <= _MOST_BYTES_KEPT:
+        share.rest()
+        if len(_resting) >= _MOST_SHARES_KEPT:
+            _resting.clear()
+        _resting[code] = sizes, share
 
 
 def _cores() -> int:

@@ -9,18 +9,27 @@ from ptxemu.isa.special import SPECIAL_REGISTERS, Position
 from ptxemu.machine import scheduler
 from ptxemu.machine.batch import Batch
 from ptxemu.machine.host import address_of, aligned_zeros
+from ptxemu.machine.launch import Launch
 from ptxemu.native import interpreter
 from ptxemu.native.encoding import Encoding
 from ptxemu.native.records import VECTOR, WINDOWED, WORD, Outcome, Region, State, region_words
-from ptxemu.native.shapes import STACK_USED, width_of
-from ptxemu.native.tables import Tables
+from ptxemu.native.shapes import STACK_USED, Extra, width_of
 from ptxemu.numeric.arrays import UNSIGNED, Array
 from ptxemu.program.ops import Register, Special
+from ptxemu.syntax import tree
 
 _MAX_REGIONS = 64
 _STATE_WORDS, _REGION_WORDS = len(State), len(Region)
 # The rows of words that come before the extras.
 _FLAGS, _NO_SPREAD, _SHARED_SPREAD, _LOCAL_SPREAD, _EXTRAS = range(5)
+_CONSTANTS_HOST, _PARAMETERS_HOST = (
+    WINDOWED.index(space) * _REGION_WORDS + Region.HOST for space in ("const", "param")
+)
+_GEOMETRY = ("%tid", "%ntid", "%ctaid", "%nctaid", "%laneid", "%warpid")
+
+
+def _may_change_with_the_launch(extra: Extra) -> bool:
+    return extra.name not in _GEOMETRY if isinstance(extra, Special) else isinstance(extra, tree.Variable)
 
 
 class Share:
@@ -36,7 +45,10 @@ class Share:
         self._no_spread = rows + _NO_SPREAD * row_size
         self._operands = tables.operands(batch.registers.address, rows + _EXTRAS * row_size, batch.stride)
         self._block_values: list[Array] = []
-        block_rows = self._fill_extras(tables)
+        block_rows = self._fill_extras(tables.extras)
+        self._of_the_launch = {
+            extra: index for extra, index in tables.extras.items() if _may_change_with_the_launch(extra)
+        }
 
         shared = (
             self._spread(_SHARED_SPREAD, batch.shared, batch.places.block) if launch.shared_size else (0, 0)
@@ -51,7 +63,7 @@ class Share:
         for space, size, host, spread in (
             ("shared", launch.shared_size, shared[0], _SHARED_SPREAD),
             ("local", launch.stack_size, local[0], _LOCAL_SPREAD),
-            ("const", constants.size, constants.size and address_of(constants), _NO_SPREAD),
+            ("const", constants.size, launch.instance.constants_address, _NO_SPREAD),
             ("param", parameters.size, address_of(parameters), _NO_SPREAD),
         ):
             windows += region_words(
@@ -115,16 +127,31 @@ class Share:
         if batch.fault:
             raise batch.fault
 
+    def run_for(self, launch: Launch) -> None:
+        """Runs the batch afresh for another launch of the same kernel and sizes. It must have had no repeats."""
+        batch, words = self._batch, self._words
+        batch.launch = launch
+        vars(batch).pop("stillness", None)
+        self._fill_extras(self._of_the_launch)
+        words[self._regions + _CONSTANTS_HOST] = launch.instance.constants_address
+        words[self._regions + _PARAMETERS_HOST] = address_of(launch.parameter_bytes)
+        words[State.REGION_COUNT], words[State.REPEATS] = len(WINDOWED), 1
+        self.run()
+
+    def rest(self) -> None:
+        """Lets go of the launch, and so of its module's memory."""
+        del self._batch.launch
+
     def _row(self, index: int, width: int = 64) -> Array:
         return np.ndarray(
             self._batch.size, UNSIGNED[width], self._rows.data, index * self._batch.stride * WORD
         )
 
-    def _fill_extras(self, tables: Tables) -> list[int]:
+    def _fill_extras(self, extras: dict[Extra, int]) -> list[int]:
         """Returns, for each row that changes with the block, its address and that of its coming values."""
         batch, launch, places = self._batch, self._batch.launch, self._batch.places
         block_rows = []
-        for extra, index in tables.extras.items():
+        for extra, index in extras.items():
             row = self._row(_EXTRAS + index, width_of(extra))
             if isinstance(extra, Register):
                 row[:], batch.stack_used = batch.stack_used, row

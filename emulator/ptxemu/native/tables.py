@@ -1,10 +1,10 @@
 """The steps and operands that the interpreter reads. Fused handlers are added to the steps as they are earned."""
 
 from collections.abc import Set
-from functools import cached_property
 
 import numpy as np
 
+from ptxemu.forking import cached_property
 from ptxemu.machine import host
 from ptxemu.native import calls, compiler, handlers
 from ptxemu.native.frame import Frame
