@@ -34,7 +34,8 @@ class Attribute(IntEnum):
     CAN_DECOMPRESS = 21
 
 
-# The documentation gives no size for a boolean. Callers pass a zeroed int or a bool, and one byte suits both.
+# The documentation gives no size for a boolean. Callers have an int for the two oldest. For the others they have a
+# bool or a zeroed int, and one byte suits both.
 _TYPES = (
     dict.fromkeys(Attribute, ctypes.c_uint64)
     | dict.fromkeys((Attribute.MEMORY_TYPE, Attribute.ORDINAL, Attribute.ACCESS), ctypes.c_int)

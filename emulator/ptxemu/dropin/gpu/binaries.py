@@ -169,8 +169,8 @@ def _open_cubin(image: bytes) -> tuple[int, bytes]:
         from elftools.elf.elffile import ELFFile
 
         elf = ELFFile(io.BytesIO(image))
-        if elf["e_machine"] != "EM_CUDA" or elf.num_sections() > MAX_PARTS:
-            raise ValueError(f"it is not for CUDA, or has over {MAX_PARTS:,} sections")
+        if elf["e_machine"] != "EM_CUDA" or elf.num_sections() >= MAX_PARTS:
+            raise ValueError(f"it is not for CUDA, or has {MAX_PARTS:,} sections or more")
         architecture = elf["e_flags"] >> (8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0) & 0xFF
         # Relocatable code has a number after the name, and a linker keeps a section for each input.
         spans = [
