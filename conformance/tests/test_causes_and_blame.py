@@ -1,13 +1,15 @@
 """Faults are planted in the emulator, and the report must name them and nothing else."""
 
 import json
+import re
 from fnmatch import fnmatchcase
 
 import pytest
 
-from made_up_results import form, results
+from made_up_results import form, hostile_results, results
 from ptxconform import census
-from ptxconform.report.causes import causes
+from ptxconform.errors import SuiteError
+from ptxconform.report.causes import causes, forms_of_cause
 from tiny_packs import command
 
 
@@ -122,3 +124,21 @@ def test_the_instruction_that_reads_a_carry_takes_its_own_blame(run, fault, verd
         "add.cc.s32": ("blocked", "addc.u32"),
         "addc.u32": (verdict, ""),
     }
+
+
+def test_a_cause_keeps_its_name_when_others_come_and_go():
+    half = {"add.f16": "exact", "sub.f16": "exact", "add.sat.f16": "wrong", "sub.sat.f16": "wrong"}
+    more = half | {"div.s64": "crashed", "ld.f32": "blocked"}
+    assert [cause.name for cause in causes(results(half))] == ["wrong-half-sat"]
+    assert [cause.name for cause in causes(results(half | {"sub.sat.f16": "exact"}))] == ["wrong-half-sat"]
+    assert forms_of_cause(results(more), "wrong-half-sat") == ["add.sat.f16", "sub.sat.f16"]
+    with pytest.raises(SuiteError, match="no likely cause named 'wrong-half-sad'; try wrong-half-sat"):
+        forms_of_cause(results(more), "wrong-half-sad")
+
+
+def test_names_of_causes_are_distinct_and_need_no_quoting():
+    found = hostile_results()
+    found.forms.extend(form(name, "crashed") for name in ("a b", "a-b", "A;b", "é", "è"))
+    names = [cause.name for cause in causes(found)]
+    assert len(set(names)) == len(names) == 7
+    assert all(re.fullmatch(r"[a-z][a-z0-9_-]{,70}", name) for name in names)

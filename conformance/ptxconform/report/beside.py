@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ptxconform.model.results import FormResult
 from ptxconform.model.vector import BESIDE_THE_FORMS
+from ptxconform.report.naming import Key
 from ptxconform.report.text import counted
 from ptxconform.report.wording import names, predicate
 
@@ -15,16 +16,17 @@ def scores(results: Sequence[FormResult]) -> Iterator[str]:
             yield f"{sum(each.passed for each in members):,} of {counted(len(members), noun)} pass"
 
 
-def causes(failures: Sequence[FormResult]) -> Iterator[tuple[str, list[str], list[FormResult]]]:
-    """A title, remarks and the failures: one for each topic of syntax, and each set of failing forms."""
-    groups: dict[object, list[FormResult]] = defaultdict(list)
+def causes(failures: Sequence[FormResult]) -> Iterator[tuple[Key, str, list[str], list[FormResult]]]:
+    """A key, a title, remarks and the failures: one for each topic of syntax, and each set of failing forms."""
+    groups: dict[Key, list[FormResult]] = defaultdict(list)
     for each in failures:
-        groups[each.verdict, tuple(each.failing_forms[:1]) or each.opcode].append(each)
-    for members in groups.values():
+        topic = f"using {each.failing_forms[0]}" if each.failing_forms else each.opcode
+        groups[each.verdict, each.family, topic.removeprefix(f"{each.family}.")].append(each)
+    for key, members in groups.items():
         first = members[0]
         title = f"{names(each.form for each in members)} {predicate(first.verdict, len(members))}"
         if first.failing_forms:
             used = [form for each in members for form in each.failing_forms]
-            yield title, [f"failing forms in use: {names(used)}"], members
+            yield key, title, [f"failing forms in use: {names(used)}"], members
         else:
-            yield title, ["no form in use fails its own probes"] * (first.family == "program"), members
+            yield key, title, ["no form in use fails its own probes"] * (first.family == "program"), members

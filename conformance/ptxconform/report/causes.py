@@ -1,12 +1,15 @@
 """Groups failing forms by their likely cause, names each, and puts them in the order in which to fix them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
+from ptxconform.errors import SuiteError
 from ptxconform.model.results import FormResult, Results, Verdict
 from ptxconform.report import beside
 from ptxconform.report.everyday import is_everyday
+from ptxconform.report.naming import key_of, unique_names
 from ptxconform.report.suspects import Suspect, Suspects, special_case
 from ptxconform.report.text import code, contents
 from ptxconform.report.wording import describe, names, sample
@@ -33,6 +36,8 @@ class Cause:
     """The plainest comes first, and those that it blocks last."""
     weight: float
     """Its forms, counted for more if compilers emit one every day, and for less if only odd inputs fail."""
+    name: str = ""
+    """What `--cause` and links call it: lower-case letters, digits, `_` and `-`."""
 
     def document(self) -> dict[str, Any]:
         return vars(self) | {"forms": [form.form for form in self.forms]}
@@ -59,13 +64,26 @@ def causes(results: Results) -> list[Cause]:
             blocked[suspects.of(suspects.judged[culprit])].append(form)
         else:
             unexplained[culprit].append(form)
-    found = [_cause(suspect, forms, blocked[suspect], suspects) for suspect, forms in groups.items()]
-    found += [_blockage(culprit, forms) for culprit, forms in unexplained.items()]
-    for title, remarks, members in beside.causes(apart):
+    found = [(key_of(each), _cause(each, forms, blocked[each], suspects)) for each, forms in groups.items()]
+    for culprit, forms in unexplained.items():
+        found.append((("blocked by", culprit or "other instructions"), _blockage(culprit, forms)))
+    for key, title, remarks, members in beside.causes(apart):
         # Where a failing form explains a program, mending that form comes first.
         weight = 0 if members[0].failing_forms else len(members) * _EVERYDAY_WEIGHT
-        found.append(Cause(members[0].verdict, title, remarks, sample(members[0]), members, weight))
-    return sorted(found, key=lambda each: (_URGENCY.get(each.verdict, 3), -each.weight))
+        found.append((key, Cause(members[0].verdict, title, remarks, sample(members[0]), members, weight)))
+    unique = unique_names([key for key, _ in found])
+    named = [replace(cause, name=name) for (_, cause), name in zip(found, unique, strict=True)]
+    return sorted(named, key=lambda each: (_URGENCY.get(each.verdict, 3), -each.weight))
+
+
+def forms_of_cause(results: Results, name: str) -> list[str]:
+    """The forms that fail for the cause of that name, and then those that they block."""
+    by_name = {cause.name: cause for cause in causes(results)}
+    if name not in by_name:
+        similar = get_close_matches(name, by_name) or list(by_name)[:3]
+        advice = f"try {' or '.join(similar)}" if similar else "nothing failed in them"
+        raise SuiteError(f"these results have no likely cause named {name!r}; {advice}")
+    return [form.form for form in by_name[name].forms]
 
 
 def _culprit(form: FormResult, failures: dict[str, FormResult]) -> str:
