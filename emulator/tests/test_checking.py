@@ -47,6 +47,7 @@ def between(first, middle, second):
 MBARRIER = "@%p3 mbarrier.init.shared.b64 [flag], 64; bar.sync 0;"
 PHASE = "w: mbarrier.test_wait.parity.shared.b64 %p0, [flag], 0; @!%p0 bra w;"
 ARRIVE = "mbarrier.arrive.shared.b64 _, [flag];"
+COUNT = "atom.acq_rel.cta.shared.add.u32 %r1, [flag], 1;"
 VOLATILE = "st.volatile.shared.u32 [flag], 1;", "ld.volatile.shared.u32 %r1, [flag];"
 WRITE_VOLATILE, READ_VOLATILE = "st.volatile.shared.u32 [%r9], %t;", "ld.volatile.shared.u32 %r0, [%r8];"
 
@@ -90,6 +91,7 @@ RACES = {
     "plain read of an atomic": between(
         f"{ZERO_FLAG} red.shared.add.u32 [flag], 1;", "", "ld.shared.u32 %r0, [flag];"
     ),
+    "first to count": between(ZERO_FLAG + WRITE, f"{COUNT} setp.eq.u32 %p0, %r1, 0;", f"@%p0 {READ_FAR}"),
     "mbarrier not waited for": between(MBARRIER + WRITE, ARRIVE, READ_FAR),
     "copy not waited for": between(COPY, f"{COMMIT} bar.sync 0;", "ld.shared.u32 %r0, [%r9];"),
     "copy not committed": between(COPY, "cp.async.wait_group 0;", "ld.shared.u32 %r0, [%r9];"),
@@ -128,6 +130,7 @@ ORDERED = {
     ),
     "fence and flag, polled first": f"{ZERO_FLAG} {VOLATILE[1]} membar.cta; @%p3 {VOLATILE[0]}",
     "lock": under_lock("fence.acq_rel.cta;"),
+    "last to count": between(ZERO_FLAG + WRITE, f"{COUNT} setp.eq.u32 %p0, %r1, 63;", f"@%p0 {READ_FAR}"),
     "mbarrier": between(MBARRIER + WRITE, ARRIVE + PHASE, READ_FAR),
     "copy": between(COPY, f"{COMMIT} {COMMIT} cp.async.wait_group 1; bar.sync 0;", READ_FAR),
     "copy and wait_all": between(COPY, "cp.async.wait_all;", "ld.shared.u32 %r0, [%r9];"),

@@ -68,6 +68,13 @@ class Clocks:
             if flag in self._released:
                 self.known[numbers] = np.maximum(self.known[numbers], self._released[flag])
 
+    def take_turns(self, threads: Threads, space: str, addresses: Array) -> None:
+        """The atomics of one instruction run in thread order, so each acquires what those before it release."""
+        if self._has_fenced[threads.index].any():
+            for _, numbers in self._by_flag(threads.number, space, addresses):
+                later, told = numbers[1:], np.maximum.accumulate(self._fenced[numbers[:-1]])
+                self.known[later] = np.maximum(self.known[later], told)
+
     def _by_flag(self, numbers: Array, space: str, addresses: Array) -> list[tuple[Hashable, list[int]]]:
         flags: dict[Hashable, list[int]] = {}
         for number, address in zip(numbers.tolist(), addresses.tolist(), strict=True):

@@ -90,6 +90,8 @@ class Races(Observer):
         if op.communicates and (not writing or op.form.opcode == "atom"):
             # Acquiring is taken for granted: common code leaves out that fence, and works.
             self.clocks.acquire(threads, space, addresses)
+        if op.form.opcode == "atom":
+            self.clocks.take_turns(threads, space, addresses)
         if op.communicates and writing:
             self.clocks.release(threads, space, addresses)
         if space == "shared":
