@@ -19,9 +19,7 @@ INSTRUCTIONS = [
 
 
 @pytest.mark.parametrize("instruction", INSTRUCTIONS)
-def test_each_lane_names_only_the_next(instruction, request):
-    if "native-bar.warp" in request.node.name:
-        request.applymarker(pytest.mark.xfail(strict=False, reason="native code does not read this mask"))
+def test_each_lane_names_only_the_next(instruction):
     fault = fault_of(f"{LANE} shf.l.wrap.b32 %r1, 2, 2, %r0; {instruction} // here", block=32)
     assert fault.kind == "illegal instruction"
     assert "the member mask 0x00000002 leaves out lane 0" in str(fault)
