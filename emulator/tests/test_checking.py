@@ -206,6 +206,7 @@ UNDEFINED = {
     "shuffled": ("@!%p3 mov.u32 %r5, 1; shfl.sync.bfly.b32 %r0, %r5, 1, 31, -1;", "", KEEP, "thread (1, 0, 0)"),
     "shared": ("ld.shared.u32 %r0, [%r9];", "", KEEP, "depends on shared memory"),
     "histogram": ("red.shared.add.u32 [s], 1;", "bar.sync 0; ld.shared.u32 %r0, [s];", KEEP, "shared memory"),
+    "bits not cleared": ("red.shared.and.b32 [%r9], 4;", "ld.shared.u32 %r0, [%r9];", KEEP, "shared memory"),
     "matrix": (ROWS + MATRIX, "", KEEP, "depends on shared memory"),
     "through shared": ("st.shared.u32 [%r9], %r5;", f"bar.sync 0; {READ_FAR}", KEEP, "%r5"),
     "through local": (".local .u32 l; st.local.u32 [l], %r5;", "ld.u32 %r0, [l];", KEEP, "%r5"),
@@ -228,6 +229,9 @@ HARMLESS = {
     "shared read and dropped": "ld.shared.u32 %r1, [%r9]; mov.u32 %r0, 1;",
     "shared overwritten": f"st.shared.u32 [%r9], %r5; {WRITE} ld.shared.u32 %r0, [%r9];",
     "shared exchanged": "atom.shared.exch.b32 %r1, [%r9], 1; ld.shared.u32 %r0, [%r9];",
+    "shared cleared bit by bit": "shf.l.wrap.b32 %r1, -2, -2, %t; red.shared.and.b32 [s], %r1; bar.sync 0;"
+    "ld.shared.u32 %r0, [s];",
+    "shared bits set": "red.shared.or.b32 [%r9], 255; ld.shared.u8 %r0, [%r9];",
     "shared copied into": f"{COPY} cp.async.wait_all; ld.shared.u32 %r0, [%r9];",
     "unused matrix addresses": f"{WRITE} bar.sync 0; {ROWS} {MATRIX}",
     "unused argument": "call (%r0), second, (%r5, %t);",
@@ -261,6 +265,12 @@ def test_environment_turns_checking_on_whatever_the_engine(monkeypatch):
 
 def test_checking_leaves_other_faults_as_they_are():
     assert fault_of("ld.shared.u32 %r0, [s+1024]; // here", SHARED, check=True).kind == "out of bounds"
+
+
+def test_a_tile_of_two_warps_is_clean():
+    values = np.ones(256, np.int32)
+    ptxemu.launch(module_of("wide_tiles", "O3"), values, block=256, timeout=60, check=True)
+    assert values.tolist() == [63] * 256
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,10 @@ class Undefined(Observer):
         old = self.shadow.load(threads, form.space, addresses, form.type.size)
         given = Marks(as_bytes(np.asarray(bits["b"]) | bits.get("c", 0)), origins)
         new = given if "exch" in form else Marks(given.bits | old.bits, np.maximum(origins, old.origins))
+        if "and" in form or "or" in form:  # cooperative groups initialises a barrier by clearing single bits
+            b = np.asarray(operands["b"])
+            decided = (~b if "and" in form else b) & ~np.asarray(bits["b"])
+            new = Marks(new.bits & ~as_bytes(_union_by_word(threads, addresses, decided)), new.origins)
         self.store(threads, form.space, addresses, new)
         self._write([threads], threads, [old.bits.view(UNSIGNED[form.type.width])[:, 0]], old.origins)
 
@@ -258,6 +262,14 @@ def _evaluate(threads: Threads, operands: Operands) -> list[Array]:
     return [
         each.array if isinstance(each, ArrayLanes) else each for _, each in paired(op.destinations, results)
     ]
+
+
+def _union_by_word(threads: Threads, addresses: Array, bits: Array) -> Array:
+    """For each thread, the bits of all those in its block that give the same address."""
+    _, word = np.unique([threads.block, addresses.astype(np.int64)], axis=1, return_inverse=True)
+    union = np.zeros_like(bits)
+    np.bitwise_or.at(union, word.ravel(), bits)
+    return union[word.ravel()]
 
 
 def _fillers(operands: Operands, op: Op) -> Iterator[Array]:
