@@ -25,6 +25,8 @@ import ptxemu
 
 KERNELS = Path(__file__).parent / "bench"
 LOOP_TURNS = 1_000_000
+FEWEST_ROUNDS, MOST_ROUNDS, SECONDS = 4, 200, 4
+"""Rounds go on for this long, so that the later ones find every hot run of ops fused."""
 
 
 class Work(NamedTuple):
@@ -34,6 +36,8 @@ class Work(NamedTuple):
     grid: tuple[int, int, int] = (1, 1, 1)
     block: tuple[int, int, int] = (1, 1, 1)
     launches: int = 1
+    shared: int = 0
+    tolerance: float = 0
 
     @property
     def ptx(self) -> bytes:
@@ -49,6 +53,11 @@ def all_work() -> list[Work]:
     state = 1
     for _ in range(LOOP_TURNS):
         state = (state * 1664525 + 1013904223) % (1 << 32)
+    q, k, v = np.float16(random.integers(-16, 17, (3, 512, 64)) / 8)
+    weights = np.exp(np.einsum("qd,kd->qk", q, k, dtype=float) / 8)
+    attended = np.einsum("qk,kd->qd", weights / weights.sum(1, keepdims=True), v)
+    rows, gain = x.reshape(-1, 1024), y[:1024]
+    normalised = (rows - rows.mean(1, keepdims=True)) / np.sqrt(rows.var(1, keepdims=True) + 1e-5) * gain
     return [
         Work("elementwise", x * y + x, (x, y), (4096, 1, 1), (256, 1, 1)),
         Work("matmul", np.float32(a @ b), (np.float32(a), np.float32(b)), (16, 16, 1), (16, 16, 1)),
@@ -56,20 +65,31 @@ def all_work() -> list[Work]:
         Work("trivial", np.array([42], np.uint32), (), launches=1000),
         Work("reduction", words.reshape(-1, 32).sum(1, np.uint32), (words,), (4096, 1, 1), (256, 1, 1)),
         Work("mma", np.float32(a @ b.T), (np.float16(a), np.float16(b)), (32, 16, 1), (32, 1, 1)),
+        # Triton adds two pointers to scratch memory, which this kernel does not use.
+        Work(
+            "attention",
+            np.float32(attended),
+            (q, k, v, 0, 0),
+            (8, 1, 1),
+            (128, 1, 1),
+            shared=40960,
+            tolerance=2e-3,
+        ),
+        Work("layer_norm", normalised, (rows, gain), (1024, 1, 1), (256, 1, 1), tolerance=1e-4),
     ]
 
 
-def seconds(work: Work, prepare: Callable[[Any], Callable[[], object]], rounds: int) -> float:
+def seconds(work: Work, prepare: Callable[[Any], Callable[[], object]]) -> float:
     """`prepare` takes the output array and gives the function to time."""
     output = np.zeros_like(work.expected)
     run, times = prepare(output), []
-    for _ in range(1 + rounds):
+    while len(times) < FEWEST_ROUNDS or (sum(times) * work.launches < SECONDS and len(times) < MOST_ROUNDS):
         output.fill(0)
         start = time.process_time()
         for _ in range(work.launches):
             run()
         times.append((time.process_time() - start) / work.launches)
-        if not np.array_equal(output, work.expected):
+        if not np.allclose(output, work.expected, rtol=0, atol=work.tolerance):
             raise ValueError("wrong result")
     return min(times[1:])
 
@@ -82,15 +102,13 @@ def as_words(work: Work, output: Any) -> list[ctypes.c_void_p]:
 
 
 def on_emulator(work: Work) -> float:
-    ptx = work.ptx
-    return seconds(
-        work, lambda out: lambda: ptxemu.launch(ptx, out, *work.inputs, grid=work.grid, block=work.block), 9
-    )
+    launch = partial(ptxemu.launch, work.ptx, grid=work.grid, block=work.block, shared=work.shared)
+    return seconds(work, lambda out: partial(launch, out, *work.inputs))
 
 
 def in_c(work: Work, library: Path) -> float:
     function = getattr(ctypes.CDLL(str(library)), work.name)
-    return seconds(work, lambda out: partial(function, *as_words(work, out)), 9)
+    return seconds(work, lambda out: partial(function, *as_words(work, out)))
 
 
 def through_ptx_run(work: Work, library: str) -> float:
@@ -102,9 +120,9 @@ def through_ptx_run(work: Work, library: str) -> float:
     def prepare(output: Any) -> Callable[[], object]:
         words = as_words(work, output)
         arguments = (ctypes.c_void_p * len(words))(*words)
-        return partial(ptx_run, work.ptx, len(words), arguments, *work.block, *work.grid, 0)
+        return partial(ptx_run, work.ptx, len(words), arguments, *work.block, *work.grid, work.shared)
 
-    return seconds(work, prepare, 3)
+    return seconds(work, prepare)
 
 
 def beside_library(work: Work, library: str, ours: float) -> str:
@@ -137,7 +155,7 @@ def main() -> None:
         loops = Path(folder, "loops.so")
         options = ["-O2", "-ffp-contract=off", "-shared", "-fPIC"]
         try:
-            subprocess.run(["cc", *options, "-o", loops, KERNELS / "loops.c"], check=True)
+            subprocess.run(["cc", *options, "-o", loops, KERNELS / "loops.c", "-lm"], check=True)
         except (OSError, subprocess.CalledProcessError) as error:
             sys.exit(f"cannot compile the C loops: {error}")
         for work in all_work():

@@ -1,8 +1,9 @@
 /* The kernels beside this file, as a CPU programmer would write them. */
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
-enum { ELEMENTS = 1 << 20, N = 256 };
+enum { ELEMENTS = 1 << 20, N = 256, TOKENS = 512, HEAD = 64, WIDTH = 1024 };
 
 void elementwise(float *restrict out, const float *a, const float *b) {
     for (int i = 0; i < ELEMENTS; i++) out[i] = a[i] * b[i] + a[i];
@@ -53,4 +54,33 @@ void mma(float *restrict c, const uint16_t *a, const uint16_t *b) {
             for (int k = 0; k < N; k++) sum += widen(a[row * N + k]) * widen(b[column * N + k]);
             c[row * N + column] = sum;
         }
+}
+
+void attention(float *restrict out, const uint16_t *queries, const uint16_t *keys, const uint16_t *values) {
+    for (int row = 0; row < TOKENS; row++) {
+        float scores[TOKENS], mixed[HEAD] = {0}, top = -INFINITY, total = 0;
+        for (int key = 0; key < TOKENS; key++) {
+            float sum = 0;
+            for (int k = 0; k < HEAD; k++) sum += widen(queries[row * HEAD + k]) * widen(keys[key * HEAD + k]);
+            top = fmaxf(top, scores[key] = sum / 8);
+        }
+        for (int key = 0; key < TOKENS; key++) {
+            float weight = expf(scores[key] - top);
+            total += weight;
+            for (int k = 0; k < HEAD; k++) mixed[k] += weight * widen(values[key * HEAD + k]);
+        }
+        for (int k = 0; k < HEAD; k++) out[row * HEAD + k] = mixed[k] / total;
+    }
+}
+
+void layer_norm(float *restrict out, const float *rows, const float *gain) {
+    for (int start = 0; start < ELEMENTS; start += WIDTH) {
+        const float *row = rows + start;
+        float sum = 0, square = 0;
+        for (int i = 0; i < WIDTH; i++) sum += row[i];
+        float mean = sum / WIDTH;
+        for (int i = 0; i < WIDTH; i++) square += (row[i] - mean) * (row[i] - mean);
+        float scale = 1 / sqrtf(square / WIDTH + 1e-5f);
+        for (int i = 0; i < WIDTH; i++) out[start + i] = (row[i] - mean) * scale * gain[i];
+    }
 }

@@ -66,16 +66,18 @@ def _run_on_numpy(launch: Launch, may_change: bool) -> None:
 
 def _starts_native(launch: Launch) -> bool:
     kernel = launch.kernel
+    if kernel in _changed:
+        return True
     expected = launch.blocks * launch.threads_per_block * len(kernel.routine.ops) // _THREADS_PER_STEP
-    return kernel in _changed or _worth_changing(kernel, expected + _STEPS_PER_LAUNCH)
+    return _worth_changing(kernel, expected + _STEPS_PER_LAUNCH)
 
 
 def _worth_changing(kernel: Kernel, steps: int) -> bool:
     spent = _spent[kernel] = _spent.get(kernel, 0) + steps
-    if (
-        spent < _STEPS_BETWEEN_DECISIONS
-        or spent < _STEPS_PER_HANDLER * encoding.of(kernel).missing_handlers()
-    ):
+    if spent < _STEPS_BETWEEN_DECISIONS:
+        return False
+    code = encoding.of(kernel)
+    if spent * code.cost_on_numpy < _STEPS_PER_HANDLER * code.missing_handlers():
         return False
     _changed.add(kernel)
     return True

@@ -16,6 +16,8 @@ from ptxemu.profiles import Profile
 from ptxemu.program.kernel import Kernel
 from ptxemu.program.ops import Destination, Op, Register, Routine, Source, Special
 
+_STEPS_PER_MATRIX = 100
+
 
 @lru_cache(maxsize=256)
 def of(kernel: Kernel, *, eager: bool = False) -> "Encoding":
@@ -54,6 +56,9 @@ class Encoding:
         self.has_barriers = bool(barriers)
         self.opens_barriers = self.has_barriers and handed_back.keys().isdisjoint(barriers)
         self.needs_whole_warps = any(handlers.needs_whole_warps(each.shape) for each in self._missing)
+        long_traces = sum(op.definition.native is Native.TRACE_APART for op in self.ops.values())
+        self.cost_on_numpy = 1 + _STEPS_PER_MATRIX * long_traces // len(self.ops)
+        """That of its average step, in ordinary steps."""
         self.leans_on_numpy = not all(
             op.definition.native is Native.STOP
             or _calls_driver(op)

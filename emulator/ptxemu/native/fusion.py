@@ -5,11 +5,11 @@ turn differs from taking all warps through each op only for a program that has a
 """
 
 from collections.abc import Container, Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ptxemu.interface import Label
-from ptxemu.isa.notation import Native
+from ptxemu.isa.notation import Kind, Native
 from ptxemu.native.shapes import scalars
 from ptxemu.program.kernel import Kernel
 from ptxemu.program.ops import Destination, FrameSlot, Op, Register, Source
@@ -45,6 +45,10 @@ class Runs:
                         self._by_start[start] = self._loop_from(start, fusable) or Run(
                             start, end, loops=False
                         )
+        self.read_unset = self.kept - _written_first(kernel) | {
+            each.activations for each in kernel.routines[:-1]
+        }
+        """The registers that must start as zero."""
 
     def __iter__(self) -> Iterator[Run]:
         return iter(self._by_start.values())
@@ -58,10 +62,20 @@ class Runs:
         return Run(start, end, loops=True) if isinstance(target, Label) and target.pc == start else None
 
     def _note_registers(self, start: int, end: int) -> None:
-        written: set[Register | None] = set()
+        written: set[Register] = set()
         for op in self._ops[start:end]:
             self.kept |= {register for register in _registers_read(op) if register not in written}
-            written |= {operand.register for operand in scalars(op) if isinstance(operand, Destination)}
+            written.update(_registers_written(op))
+
+
+def _written_first(kernel: Kernel) -> set[Register]:
+    """The registers that every thread writes on its way into the kernel, before it reads them."""
+    read: set[Register] = set()
+    written: set[Register] = set()
+    for op in takewhile(lambda op: op.definition.kind is not Kind.CONTROL, kernel.routine.ops):
+        read.update(_registers_read(op))
+        written.update(register for register in _registers_written(op) if register not in read)
+    return written
 
 
 def _is_fusable(op: Op) -> bool:
@@ -80,3 +94,7 @@ def _registers_read(op: Op) -> Iterator[Register]:
             yield from [operand.register] if op.guard and operand.register else []
         elif isinstance(operand, tuple) and not isinstance(operand, FrameSlot):
             yield from operand
+
+
+def _registers_written(op: Op) -> Iterator[Register]:
+    return (each.register for each in scalars(op) if isinstance(each, Destination) and each.register)

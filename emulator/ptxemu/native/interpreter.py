@@ -207,7 +207,8 @@ class _Interpreter:
         state[State.LOOP_BUDGET], state[State.POLLED] = LOOP_BUDGET, 0
         with code.loop(0, state[State.ZEROED_COUNT]) as index:
             pair = Record(code, state[State.ZEROED] + index * (2 * WORD))
-            code.clear(pair[0], pair[1])
+            with code.when(pair[1] != 0):
+                code.clear(pair[0], pair[1])
         self.fill(self.counters, state[State.SIZE], state[State.ENTRY].to(32))
         per_block = state[State.THREADS_PER_BLOCK]
         with code.loop(0, state[State.BLOCK_ROW_COUNT]) as index:

@@ -56,7 +56,9 @@ class Share:
         local = self._spread(_LOCAL_SPREAD, batch.local, batch.places.number) if launch.stack_size else (0, 0)
         constants, parameters = launch.instance.constants, launch.parameter_bytes
         barriers = (address_of(batch.barriers), batch.barriers.nbytes) if code.has_barriers else (0, 0)
-        zeroed = [batch.registers.address, batch.registers.buffer.size, *shared, *local, *barriers]
+        zeroed = [*shared, *local, *barriers]
+        for place, size in tables.to_clear:
+            zeroed += batch.registers.address + place * batch.stride, size * batch.stride
         if STACK_USED in tables.extras:
             zeroed += address_of(batch.stack_used), row_size
         windows: list[int] = []

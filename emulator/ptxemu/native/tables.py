@@ -57,6 +57,8 @@ class Tables:
                 operands.append(self._operand(_NO_COUNT))
         self._unfused = np.zeros((len(self._ops), len(Step)), np.int64)
         self._unfused[list(actions)] = records
+        self.to_clear = [(0, kernel.register_bytes)]
+        """The rows that must be zero when a batch starts, as places and sizes. Fusing learns that few are."""
         self._steps: dict[int, tuple[Array, int]] = {}
         self._operands = np.array(operands, np.uint64).reshape(-1, 4).view(np.int64)
 
@@ -88,7 +90,9 @@ class Tables:
 
     @cached_property
     def _runs(self) -> Runs:
-        return Runs(self._kernel, self._handled)
+        runs, offsets = Runs(self._kernel, self._handled), self._kernel.register_offsets
+        self.to_clear = [(offsets[each], each.type.size) for each in runs.read_unset if each in offsets]
+        return runs
 
     @cached_property
     def _kept(self) -> set[tuple[Area, int]]:
