@@ -1,7 +1,6 @@
 """One launch: its geometry and parameters, checked against the card's limits."""
 
 import math
-import operator
 import time
 from dataclasses import dataclass, field
 
@@ -73,7 +72,7 @@ class Launch:
             ("grid", self.grid, card.MAX_GRID),
             ("block", self.block, card.MAX_BLOCK),
         ):
-            if min(sizes) < 1 or any(map(operator.gt, sizes, limits)):
+            if not (0 < sizes[0] <= limits[0] and 0 < sizes[1] <= limits[1] and 0 < sizes[2] <= limits[2]):
                 return f"the {name} is {sizes}, and must lie between (1, 1, 1) and {limits}"
         directives = self.kernel.routine.syntax.directives
         most = min(card.MAX_THREADS, math.prod(directives.get(".maxntid", [card.MAX_THREADS])))

@@ -22,6 +22,8 @@ class Plan(Fields):
     EXTENT = auto()
     """The bytes from there to the end of the last element."""
     ALIGNMENT = auto()
+    SIZE = auto()
+    """Of an element, or 0 if every lane needs its host address."""
     COUNT = auto()
 
 
@@ -35,6 +37,7 @@ def locator(space: str, lanes: int, *, writing: bool) -> str:
 
     It takes the state, the first thread, the mask of lanes, the vector's address and the plan.
     It gives up at an access that is illegal, or that is not all in one region.
+    If the lanes' elements are neighbours, only the first gets its host address, and the second gets 0.
     """
     code = Code(5)
     state_address, at, mask, vector, plan_address = code.parameters
@@ -50,17 +53,40 @@ def locator(space: str, lanes: int, *, writing: bool) -> str:
     region = window(code, state, space) if space in WINDOWED else _search(code, state, space, first)
     start = code.constant(0) if space in WINDOWED else region[Region.START]
 
-    # An address out of range makes a difference negative, and a misaligned one sets a low bit.
-    addresses, last = code.load(64, vector, lanes), region[Region.SIZE] - plan[Plan.EXTENT]
-    offsets = addresses + code.splat(plan[Plan.LOWEST] - start, lanes)
-    outside = code.reduce("or", offsets | code.splat(last, lanes) - offsets) | last
-    trouble = outside & 1 << 63 | code.reduce("or", addresses) & plan[Plan.ALIGNMENT] - 1
-    with code.when((trouble != 0) | (region[Region.WRITABLE] == 0) & int(writing)):
-        code.give(Outcome.STEP)
-    hosts = addresses + code.splat(region[Region.HOST] - start, lanes)
-    code.store(
-        vector, hosts + code.load(64, region[Region.SPREAD] + at * WORD, lanes) if space in _SPREAD else hosts
-    )
+    lowest, last = start - plan[Plan.LOWEST], region[Region.SIZE] - plan[Plan.EXTENT]
+
+    def spread(thread: Lanes, count: int = 1) -> Lanes:
+        row = region[Region.SPREAD]
+        return code.load(64, row + thread * WORD, count) if space in _SPREAD else code.constant(0, 64, count)
+
+    def check(addresses: Lanes, count: int = 1) -> None:
+        # An address out of range makes a difference negative, and a misaligned one sets a low bit.
+        offsets = addresses - code.splat(lowest, count)
+        outside = code.reduce("or", offsets | code.splat(last, count) - offsets) | last
+        trouble = outside & 1 << 63 | code.reduce("or", addresses) & plan[Plan.ALIGNMENT] - 1
+        with code.when((trouble != 0) | (region[Region.WRITABLE] == 0) & int(writing)):
+            code.give(Outcome.STEP)
+
+    if lanes > 1:
+        size, final = plan[Plan.SIZE], code.load(64, vector + (lanes - 1) * WORD)
+        likely = (
+            (size == plan[Plan.ALIGNMENT])
+            & (final - first == size * (lanes - 1))
+            & (mask == (1 << lanes) - 1)
+        )
+        with code.when(likely & (spread(at) == spread(at + (lanes - 1)))):
+            steps = code.ramp(1, 64, lanes) << code.splat((size - 1).popcount() & 3, lanes)
+            with code.when(
+                code.reduce("or", code.load(64, vector, lanes) - code.splat(first, lanes) ^ steps) == 0
+            ):
+                check(first)
+                check(final)
+                code.store(vector, first + (region[Region.HOST] - start) + spread(at))
+                code.store(vector + WORD, code.constant(0))
+                code.give(Outcome.DONE)
+    addresses = code.load(64, vector, lanes)
+    check(addresses, lanes)
+    code.store(vector, addresses + code.splat(region[Region.HOST] - start, lanes) + spread(at, lanes))
     return compiler.name_of(code.text())
 
 
@@ -92,6 +118,13 @@ def mover(width: int, lanes: int, *, writing: bool) -> str:
         index = cases.enter_context(code.loop(0, count))
         return code.load(64, plan + (index + len(Plan)) * WORD), data + (index * lanes + first) * size
 
+    if lanes > 1:
+        with code.when((mask != 0) & (code.load(64, vector + WORD) == 0)):
+            with ExitStack() as loop:
+                offset, own = each_offset(loop, code.constant(0))
+                host = code.load(64, vector) + offset
+                code.store(host if writing else own, code.load(width, own if writing else host, lanes))
+            code.give(Outcome.DONE)
     with code.loop(0, lanes, part) as first, ExitStack() as otherwise:
         active = mask >> first & (1 << part) - 1
         otherwise.enter_context(code.when(active != 0))

@@ -310,7 +310,7 @@ class Code:
         self.emit(f"br label %{after}\n{after}:")
 
     @contextmanager
-    def loop(self, start: Lanes | int, stop: Lanes | int, step: int = 1) -> Iterator[Lanes]:
+    def loop(self, start: Lanes | int, stop: Lanes | int, step: Lanes | int = 1) -> Iterator[Lanes]:
         counter = Variable(self, self.constant(start) if isinstance(start, int) else start)
         top = self.label()
         index = counter.get()

@@ -66,7 +66,7 @@ class _Interpreter:
             counters = self.counters_at(at)
             here = counters == wanted
             code.store(self.group + at, here.to(8))
-            others.set(others.get().minimum(select(here, EXITED, counters)))
+            others.set(others.get().minimum(counters | here.to(32, signed=True)))
             with code.when(code.bits(here) != 0):
                 low.set(low.get().minimum(at))
                 high.set(at + 64 - code.bits(here).leading_zeros())
@@ -101,6 +101,8 @@ class _Interpreter:
             self.park(pc, pc + 1)
             code.give(outcome)
         with code.when(action == Action.BRANCH):
+            with code.when(alone & (step[Step.TARGET] == EXITED) & (state[State.REPEATS] != 0)):
+                self.start_next_batch()
             self.pay_for_branch(pc, step[Step.TARGET], alone)
             with code.when(~held):
                 self.counter.set(step[Step.TARGET])
@@ -213,8 +215,8 @@ class _Interpreter:
         per_block = state[State.THREADS_PER_BLOCK]
         with code.loop(0, state[State.BLOCK_ROW_COUNT]) as index:
             pair = Record(code, state[State.BLOCK_ROWS] + index * (2 * WORD))
-            with code.loop(0, state[State.SIZE] // per_block) as block:
-                self.fill(pair[0] + block * per_block * 4, per_block, code.load(32, pair[1]))
+            with code.loop(0, state[State.SIZE], per_block) as first:
+                self.fill(pair[0] + first * 4, per_block, code.load(32, pair[1]))
                 pair[1] = pair[1] + 4
         code.jump(self.regroup)
 

@@ -21,11 +21,13 @@ _FARTHEST_JOINED = 1 << 30
 class _Accesses:
     """Accesses at constant offsets from one vector of addresses. More may join after their code is written."""
 
-    def __init__(self, code: Code, width: int, alignment: int, lanes: int) -> None:
-        self._size, self._lanes, self._code = width // 8, lanes, code
+    def __init__(
+        self, code: Code, width: int, alignment: int, lanes: int, *, one_by_one: bool = False
+    ) -> None:
+        self._size, self._lanes = width // 8, lanes
         self.data = Scratch(code)
         self._words = [0] * len(Plan)
-        self._words[Plan.ALIGNMENT] = alignment
+        self._words[Plan.ALIGNMENT], self._words[Plan.SIZE] = alignment, 0 if one_by_one else self._size
         self.plan = code.table(self._words, 64)
 
     def add(self, offset: int) -> Lanes:
@@ -129,7 +131,7 @@ class TracedWarp:
         associative: bool = False,
     ) -> Lanes:
         """Blocks that share words run on one core, so no host atomic is needed."""
-        code, words = self.code, _Accesses(self.code, width, width // 8, self._lanes)
+        code, words = self.code, _Accesses(self.code, width, width // 8, self._lanes, one_by_one=True)
         found, mask = words.add(0), code.bits(self.executing)
         hosts = self._locate(space, address, words, writing=True)
         given = [(each.width, code.spill(each)) for each in (address, *operands)]
