@@ -41,6 +41,15 @@ def test_bytes_are_copied_from_and_to_any_address(name, check):
     assert rows.tolist() == expected.tolist()
 
 
+def test_a_step_that_native_code_hands_back_takes_effect_once():
+    """Only the last thread is misaligned, and neither the atomic nor the load could be repeated unnoticed."""
+    body = """setp.eq.u32 %p0, %t, 39; selp.u32 %r0, 1, 0, %p0; mad.lo.u32 %r0, %t, 16, %r0;
+        cvt.u64.u32 %a0, %r0; add.u64 %a0, %a0, %buffer; add.u64 %a1, %a0, 8; st.u64 [%a0], %a1;
+        again: mov.u64 %a1, %a0; ld.u64 %a1, [%a1]; red.add.u32 [%a1], 1;
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 200; @%p1 bra again;"""
+    assert run(body, words=160, block=40, allow="misaligned")[2::4].tolist() == [200] * 39 + [200 << 8]
+
+
 def test_bounds_are_still_checked():
     assert fault_of("ld.u32 %r0, [%buffer+1021]; // here", allow="misaligned").kind == "out of bounds"
 

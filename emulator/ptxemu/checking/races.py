@@ -27,6 +27,7 @@ from ptxemu.numeric.arrays import Array
 _RECORD = np.dtype([("time", "i4"), ("pc", "i4"), ("thread", "i2"), ("strong", "?"), ("writing", "?")])
 _IN_FLIGHT = np.iinfo(np.int32).max
 """The time of a cp.async that has not been waited for: it happens before nothing."""
+_VOLATILE_ADVICE = f"volatile orders nothing: if this race is deliberate, set PTXEMU_ALLOW={VOLATILE_RACES}"
 
 
 class _Touched(NamedTuple):
@@ -99,11 +100,8 @@ class Races(Observer):
             cells = (starts[:, None] + np.arange(size)).ravel()
             records = np.empty(threads.count, _RECORD)
             records["time"], records["thread"] = self.clocks.now(threads.number), threads.thread
-            records["pc"], records["strong"], records["writing"] = (
-                threads.pc,
-                self._is_strong(access),
-                writing,
-            )
+            records["pc"], records["writing"] = threads.pc, writing
+            records["strong"] = self._is_strong(access)
             numbers, records = np.repeat(threads.number, size), np.repeat(records, size)
             self.touched.append(_Touched(access, cells, numbers, records, self.bytes[cells]))
 
@@ -188,9 +186,7 @@ class Races(Observer):
         fault = threads.fault("race", reason, at // size)
         lines = [fault.reason, "the other access is", other.whereabouts()]
         if threads.op.communicates and other.op.communicates:
-            lines.append(
-                f"volatile orders nothing: if this race is deliberate, set PTXEMU_ALLOW={VOLATILE_RACES}"
-            )
+            lines.append(_VOLATILE_ADVICE)
         raise Fault("\n".join(lines), fault.line, fault.kind)
 
 

@@ -11,7 +11,6 @@ Dimensions = tuple[int, int, int]
 MISALIGNED = "misaligned"
 VOLATILE_RACES = "volatile-races"
 
-_ALLOWANCES = (MISALIGNED, VOLATILE_RACES)
 _COORDINATES = r"\d{1,10}(?:,\d{1,10}){0,2}"
 
 
@@ -38,18 +37,20 @@ def chosen(
         _timeout() if timeout is None else timeout,
         _check() if check is None else check,
         trace or _trace(),
-        _allowed(os.environ.get("PTXEMU_ALLOW", ""), "PTXEMU_ALLOW")
-        if allow is None
-        else _allowed(allow, "allow"),
+        _allowed(allow),
     )
 
 
-def _allowed(setting: object, source: str) -> frozenset[str]:
-    if isinstance(setting, str) and (words := frozenset(setting.replace(",", " ").split())).issubset(
-        _ALLOWANCES
-    ):
-        return words
-    raise Error(f"{source} must be {', '.join(_ALLOWANCES)} or both with a comma between, not {setting!r}")
+def _allowed(given: object) -> frozenset[str]:
+    source = "PTXEMU_ALLOW" if given is None else "allow"
+    setting = os.environ.get(source, "") if given is None else given
+    if isinstance(setting, str):
+        words = frozenset(setting.replace(",", " ").split())
+        if words <= {MISALIGNED, VOLATILE_RACES}:
+            return words
+    raise Error(
+        f"{source} must be {MISALIGNED}, {VOLATILE_RACES} or both with a comma between, not {setting!r}"
+    )
 
 
 def _timeout() -> float | None:
