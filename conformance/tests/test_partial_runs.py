@@ -1,6 +1,7 @@
 """Shards, reruns and the forms of a user's kernels, through the command."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -26,7 +27,8 @@ def test_shards_merge_into_the_whole_run(run, capsys):
     for number in (1, 2):
         run("--shard", f"{number}/2", "--json", f"{number}.json")
     status, merged = command(capsys, "coverage", "--results", "2.json", "1.json", "--json", "-")
-    assert (status, json.loads(merged)) == (1, json.loads(run("--json", "-")[1]))
+    untimed = partial(json.loads, object_hook=lambda fields: fields | {"seconds": None})
+    assert (status, untimed(merged)) == (1, untimed(run("--json", "-")[1]))
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,8 @@ class FormResult:
     stale: list[str] = field(default_factory=list)
     failing_forms: list[str] = field(default_factory=list)
     """Of a program that fails: the forms in it that fail their own probes, the most broken first."""
+    seconds: float | None = field(default=None, compare=False)
+    """The time that its probes took to load, run and judge. Older results lack it."""
 
     @property
     def is_form(self) -> bool:

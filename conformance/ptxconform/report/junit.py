@@ -14,14 +14,14 @@ def render(report: Report) -> str:
         by_family[form.family].append(form)
     news = {form.form for form in report.news}
     lacking = {form.form for form in report.results.lacking_evidence}
-    root = ElementTree.Element("testsuites", name="ptxconform")
+    root = ElementTree.Element("testsuites", {"name": "ptxconform", **_time(report.results.forms)})
     for family, forms in by_family.items():
-        suite = _add(root, "testsuite", name=f"ptx.{family}")
+        suite = _add(root, "testsuite", name=f"ptx.{family}", **_time(forms))
         properties = _add(suite, "properties")
         for label, text in report.setting():
             _add(properties, "property", name=label.lower(), value=plain(text))
         for form in forms:
-            case = _add(suite, "testcase", classname=f"ptx.{family}", name=form.form)
+            case = _add(suite, "testcase", classname=f"ptx.{family}", name=form.form, **_time([form]))
             message = f"{form.verdict}: {form.message}".partition("\n")[0]
             if form.form in news:
                 _add(case, "failure", type=form.verdict, message=message).text = failure(form)
@@ -43,6 +43,12 @@ def render(report: Report) -> str:
             element.set(name, str(sum(1 for _ in element.iter(tag))))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _time(forms: list[FormResult]) -> dict[str, str]:
+    """Results that were saved without times get none. Some schemas allow only three decimals."""
+    times = [form.seconds for form in forms if form.seconds is not None]
+    return {"time": f"{sum(times):.3f}"} if times else {}
 
 
 def _add(parent: ElementTree.Element, tag: str, **attributes: str) -> ElementTree.Element:

@@ -2,10 +2,11 @@
 
 import os
 import queue
+import time
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -124,7 +125,7 @@ class Runner:
         return min([processes, *(each.processes for each in self._identities.values() if each.processes)])
 
     def examine(self, heading: Heading) -> FormResult:
-        return self._examiners[0].examine(heading, self._golden(heading.form))
+        return self._timed(self._examiners[0], heading)
 
     def examine_all(self, headings: Sequence[Heading], jobs: int) -> Generator[FormResult, None, None]:
         """Results come in the order of the headings."""
@@ -138,7 +139,7 @@ class Runner:
         def examine(heading: Heading) -> FormResult:
             examiner = idle.get()
             try:
-                return examiner.examine(heading, self._golden(heading.form))
+                return self._timed(examiner, heading)
             finally:
                 idle.put(examiner)
 
@@ -164,6 +165,11 @@ class Runner:
             architecture=str(self.architecture),
             passed_over=self.passed_over,
         )
+
+    def _timed(self, examiner: Examiner, heading: Heading) -> FormResult:
+        started = time.perf_counter()
+        result = examiner.examine(heading, self._golden(heading.form))
+        return replace(result, seconds=round(time.perf_counter() - started, 6))
 
     def _golden(self, form: str) -> Golden:
         return self.goldens.of(form, self.architecture)
