@@ -2,12 +2,15 @@
 
 import os
 import sys
+from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ptxemu.dropin import build
+from ptxemu.dropin import build, environment
 from ptxemu.errors import Error
 
 app = typer.Typer(
@@ -21,6 +24,16 @@ app = typer.Typer(
 class Library(StrEnum):
     PTX_RUN = "ptx-run"
     CUDA = "cuda"
+    CUDART_12 = "cudart-12"
+    CUDART_13 = "cudart-13"
+
+
+_BUILDERS: dict[Library, Callable[[], Path]] = {
+    Library.PTX_RUN: build.ptx_run,
+    Library.CUDA: build.libcuda,
+    Library.CUDART_12: partial(build.libcudart, 12),
+    Library.CUDART_13: partial(build.libcudart, 13),
+}
 
 
 @app.callback()
@@ -35,34 +48,36 @@ def overview() -> None:
 
 
 @app.command()
-def library(name: Annotated[Library, typer.Argument(metavar="ptx-run|cuda")]) -> None:
+def library(name: Annotated[Library, typer.Argument(metavar="|".join(Library))]) -> None:
     """Print the path of a drop-in library.
 
-    ptx-run replaces gpuocelot, and cuda replaces libcuda.so.1. Each is built on first use with the C compiler
-    (CC) and kept in PTXEMU_CACHE, or else in ~/.cache/ptxemu.
+    ptx-run replaces gpuocelot, cuda replaces libcuda.so.1, and cudart-12 and cudart-13 replace the CUDA runtime.
+    Each is built on first use with the C compiler (CC) and kept in PTXEMU_CACHE, or else in ~/.cache/ptxemu.
 
     \b
     Example:
       export OCELOT_PATH=$(ptxemu library ptx-run)
     """
-    typer.echo(os.fsencode(build.libcuda() if name is Library.CUDA else build.ptx_run()))
+    typer.echo(os.fsencode(_BUILDERS[name]()))
 
 
 @app.command("exec", context_settings={"allow_interspersed_args": False})
 def execute(command: Annotated[list[str], typer.Argument(metavar="COMMAND")]) -> None:
     """Run a program with the emulator as its GPU.
 
-    The program finds ptxemu's libcuda.so.1 in place of NVIDIA's, and must load its kernels as PTX. The exit
-    status is the program's.
+    The program finds ptxemu's libcuda and libcudart in place of NVIDIA's, and its kernels must have their PTX.
+    Build it under this command too, so that nvcc links the shared runtime and keeps the PTX. The exit status is
+    the program's.
 
     \b
     Examples:
       ptxemu exec -- python app.py
+      ptxemu exec -- make test
       DEV=CUDA:PTX ptxemu exec -- python train.py
     """
-    environment = build.driver_environment()
+    variables = environment.for_programs()
     try:
-        os.execvpe(command[0], command, environment)
+        os.execvpe(command[0], command, variables)
     except (OSError, ValueError) as error:
         raise Error(f"cannot run {command[0]!r}: {getattr(error, 'strerror', error)}") from None
 

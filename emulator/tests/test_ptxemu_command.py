@@ -74,7 +74,15 @@ def test_an_error_is_one_line_and_status_2(command, arguments, variables, cause)
 def test_exec_passes_on_options_the_search_path_and_the_status():
     script = 'echo "$LD_LIBRARY_PATH" "$0"; exit 7'
     done = run(*PTXEMU, "exec", "--", "sh", "-c", script, "--help", LD_LIBRARY_PATH="/other")
-    assert (done.returncode, done.stdout) == (7, f"{build.libcuda().parent}:/other --help\n")
+    folders = ":".join(
+        str(each.parent) for each in (build.libcuda(), build.libcudart(13), build.libcudart(12))
+    )
+    assert (done.returncode, done.stdout) == (7, f"{folders}:/other --help\n")
+
+
+def test_exec_keeps_the_users_own_flags_for_nvcc():
+    done = run(*PTXEMU, "exec", "--", "printenv", "NVCC_APPEND_FLAGS", NVCC_APPEND_FLAGS="-DMINE")
+    assert output_of(done).startswith("-DMINE -cudart shared -lineinfo")
 
 
 def test_help_has_examples_and_loads_no_emulator():

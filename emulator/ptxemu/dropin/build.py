@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +18,8 @@ from ptxemu import cache
 from ptxemu.errors import Error
 
 _SOURCES = Path(__file__).parent
-_PACKAGES = ("ptxemu", "numpy", "llvmlite")
+_PACKAGES = ("ptxemu", "numpy", "llvmlite", "lz4", "zstandard", "elftools")
+_VERSIONS = "versions.map"
 _MACHINES = ("x86_64", "aarch64")
 
 
@@ -28,27 +30,29 @@ def ptx_run() -> Path:
 def libcuda() -> Path:
     from ptxemu.dropin import driver
 
-    exports = " ".join(f"EXPORT({name})" for name in sorted(driver.CALLS))
-    return _library("libcuda.so.1", "libcuda.c", driver.__name__, f"#define EXPORTS {exports}\n")
+    return _library("libcuda.so.1", "libcuda.c", driver.__name__, _exports(driver.CALLS))
 
 
-def driver_environment() -> dict[str, str]:
-    """This process's environment, changed so that a child finds the stand-in driver first."""
-    from ptxemu.dropin.gpu import setup
+def libcudart(major: int) -> Path:
+    from ptxemu.dropin import runtime
 
-    setup.from_environment()  # a mistake in it is reported now, and not from inside the program
-    folder = str(libcuda().parent)
-    if set(folder) & set(":;"):
-        raise Error(f"LD_LIBRARY_PATH cannot hold {folder}: set PTXEMU_CACHE to a path without : or ;")
-    search = filter(None, (folder, os.environ.get("LD_LIBRARY_PATH")))
-    return os.environ | {"LD_LIBRARY_PATH": ":".join(search)}
+    definitions = (
+        f"#define MAJOR {major}\n{_string('DRIVER', str(libcuda()))}{_exports(runtime.exports(major))}"
+    )
+    return _library(f"libcudart.so.{major}", "libcudart.c", runtime.__name__, definitions, versioned=True)
 
 
-def _library(name: str, source: str, module: str, definitions: str = "") -> Path:
+def _exports(names: Iterable[str]) -> str:
+    return f"#define EXPORTS {' '.join(f'EXPORT({name})' for name in sorted(names))}\n"
+
+
+def _library(name: str, source: str, module: str, definitions: str = "", *, versioned: bool = False) -> Path:
+    """A `versioned` library's symbols have its name as their version, which programs ask of NVIDIA's runtime."""
     if sys.platform != "linux" or platform.machine() not in _MACHINES:
         raise Error(f"the drop-in libraries need Linux on {' or '.join(_MACHINES)}")
-    files = {each: (_SOURCES / each).read_bytes() for each in (source, "embed.h")}
+    files = {each: (_SOURCES / each).read_bytes() for each in (source, "embed.h", "forward.h")}
     files["generated.h"] = (_describe_installation(module) + definitions).encode()
+    files[_VERSIONS] = f"{name if versioned else ''} {{ global: *; }};\n".encode()
     digest = hashlib.sha256(b"".join([platform.machine().encode(), *files.values()])).hexdigest()
     library = cache.folder() / "dropin" / digest[:16] / name
     try:
@@ -72,10 +76,11 @@ def _describe_installation(module: str) -> str:
         "PYTHON": sys.executable,
         "LIBPYTHON": f"{settings['LIBDIR']}/{settings['INSTSONAME']}",
     }
-    return "".join(
-        f"static const unsigned char {name}[] = {{{','.join(map(str, os.fsencode(text)))},0}};\n"
-        for name, text in strings.items()
-    )
+    return "".join(_string(name, text) for name, text in strings.items())
+
+
+def _string(name: str, text: str) -> str:
+    return f"static const unsigned char {name}[] = {{{','.join(map(str, os.fsencode(text)))},0}};\n"
 
 
 def _is_whole(library: Path) -> bool:
@@ -86,7 +91,9 @@ def _is_whole(library: Path) -> bool:
 
 def _compile(library: Path, source: str, files: dict[str, bytes]) -> None:
     """Builds aside and then renames, so that others see a whole library or none."""
-    command = [*_compiler(), "-shared", "-fPIC", "-O1", f"-Wl,-soname,{library.name}", "-o", library.name]
+    # Optimising hundreds of one-line exports would double the wait, and gain nothing beside a call of Python.
+    command = [*_compiler(), "-shared", "-fPIC", "-O0", f"-Wl,-soname,{library.name}", "-o", library.name]
+    command.append(f"-Wl,--version-script,{_VERSIONS}")
     library.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         for name, content in files.items():
@@ -100,9 +107,9 @@ def _compile(library: Path, source: str, files: dict[str, bytes]) -> None:
         content = built.read_bytes()
         built.write_bytes(content + hashlib.sha256(content).digest())
         built.replace(library)
-    if (plain := library.with_name(library.name.removesuffix(".1"))) != library:
+    if (plain := library.with_name(library.name.rstrip(".0123456789"))) != library:
         with suppress(FileExistsError):
-            plain.symlink_to(library.name)  # for -lcuda, and for programs that open libcuda.so
+            plain.symlink_to(library.name)  # for -lcuda and -lcudart, and for programs that open that name
 
 
 def _compiler() -> list[str]:

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #include "generated.h"
@@ -21,9 +23,20 @@ enum { FILE_INPUT = 257 }; /* Py_file_input */
     F(void *, PyEval_SaveThread, void) \
     F(int, PyGILState_Ensure, void) \
     F(void, PyGILState_Release, int) \
+    F(int, PyGILState_Check, void) \
+    F(void *, PyGILState_GetThisThreadState, void) \
+    F(void *, PyInterpreterState_Main, void) \
+    F(void *, PyThreadState_New, void *) \
+    F(void, PyEval_RestoreThread, void *) \
+    F(void, PyThreadState_Clear, void *) \
+    F(void, PyThreadState_DeleteCurrent, void) \
+    F(void, PyOS_BeforeFork, void) \
+    F(void, PyOS_AfterFork_Parent, void) \
+    F(void, PyOS_AfterFork_Child, void) \
     F(void *, PyDict_New, void) \
     F(void *, PyDict_GetItemString, void *, const char *) \
     F(void *, PyRun_StringFlags, const char *, int, void *, void *, void *) \
+    F(int, PyRun_SimpleStringFlags, const char *, void *) \
     F(int, PyCallable_Check, void *) \
     F(void *, PyBytes_FromStringAndSize, const void *, intptr_t) \
     F(void *, PyObject_CallFunction, void *, const char *, ...) \
@@ -36,12 +49,73 @@ enum { FILE_INPUT = 257 }; /* Py_file_input */
 #define DECLARE(result, name, ...) static result (*name)(__VA_ARGS__);
 PYTHON_API(DECLARE)
 
-static int has_python;
+static int has_python, started_python;
 
 static int find_api(void) {
 #define FIND(result, name, ...) if (!(*(void **)&name = dlsym(RTLD_DEFAULT, #name))) return 0;
     PYTHON_API(FIND)
     return 1;
+}
+
+static int is_main_thread(void) { return syscall(SYS_gettid) == getpid(); }
+
+/* As the destructor of a C++ thread_local. glibc has this. */
+static void at_end_of_thread(void (*action)(void *), void *argument) {
+    int (*add)(void (*)(void *), void *, void *) = dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl");
+    if (add) add(action, argument, &has_python);
+}
+
+/* Python forgets a thread that it did not start after each call, and with it the thread's current context and last
+ * error. So such a thread gets a lasting state. Making one takes a lock that a fork must not catch held. */
+static pthread_mutex_t adopting = PTHREAD_MUTEX_INITIALIZER;
+static void begin_adopting(void) { pthread_mutex_lock(&adopting); }
+static void end_adopting(void) { pthread_mutex_unlock(&adopting); }
+
+static void forget_thread(void *state) {
+    if (!Py_IsInitialized()) return;
+    PyEval_RestoreThread(state);
+    PyThreadState_Clear(state);
+    PyThreadState_DeleteCurrent();
+}
+
+static void adopt_thread(void) {
+    begin_adopting();
+    void *state = PyThreadState_New(PyInterpreterState_Main());
+    end_adopting();
+    if (state && !is_main_thread()) at_end_of_thread(forget_thread, state);
+}
+
+/* A program that does not know of Python forks without telling it. Another thread may hold the interpreter's lock
+ * then, and the child would wait for it forever. So these do what os.fork does, unless that is the caller. */
+static __thread int forks_outside_python, lock_of_fork;
+
+static void before_fork(void) {
+    if (!(forks_outside_python = !PyGILState_Check())) return;
+    lock_of_fork = PyGILState_Ensure();
+    PyOS_BeforeFork();
+}
+
+static void after_fork(void (*tell_python)(void)) {
+    if (!forks_outside_python) return;
+    tell_python();
+    PyGILState_Release(lock_of_fork);
+}
+
+static void after_fork_in_parent(void) { after_fork(PyOS_AfterFork_Parent); }
+static void after_fork_in_child(void) { after_fork(PyOS_AfterFork_Child); }
+
+/* exit() destroys LLVM's objects before the program's own, whose destructors may still launch kernels. Those run on
+ * NumPy. A destructor of the main thread is the one hook that comes before all of them. */
+static void before_exit(void *unused) {
+    if (!started_python) return;
+    int lock = PyGILState_Ensure();
+    PyRun_SimpleStringFlags("import os; os.environ['PTXEMU_ENGINE'] = 'numpy'", NULL);
+    PyGILState_Release(lock);
+}
+
+__attribute__((constructor)) static void watch_for_exit_and_fork(void) {
+    if (is_main_thread()) at_end_of_thread(before_exit, NULL);
+    pthread_atfork(begin_adopting, end_adopting, end_adopting);
 }
 
 /* A process that is not Python gets the one that built this library. */
@@ -57,7 +131,8 @@ static void find_python(void) {
     if (decode && set_program) set_program(decode(PYTHON, NULL));
     Py_InitializeEx(0);
     PyEval_SaveThread();
-    has_python = 1;
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    has_python = started_python = 1;
 }
 
 static long report_exception(void) {
@@ -91,6 +166,7 @@ static long call_python(const char *text, const void *words, size_t size) {
     pthread_once(&once, find_python);
     if (!has_python) return UNREACHABLE;
     if (!Py_IsInitialized()) return FINALIZED;
+    if (!PyGILState_GetThisThreadState()) adopt_thread();
     int lock = PyGILState_Ensure();
     long status = call_with_lock(text, words, size);
     PyGILState_Release(lock);

@@ -5,8 +5,7 @@ import inspect
 import os
 import re
 import struct
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache, partial
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
@@ -15,9 +14,12 @@ from ptxemu.dropin.driver.state import SHIM, current, find, handle_of, system
 from ptxemu.dropin.gpu.lifetime import Owned
 from ptxemu.dropin.gpu.status import DriverError, Status, require, warn
 from ptxemu.errors import Error
+from ptxemu.forking import ProcessLock
 
-_ARGUMENTS = struct.Struct("12Q2fP")
-_LOCK = threading.RLock()
+ARGUMENTS = struct.Struct("12Q2fP")
+"""`struct arguments` of forward.h: words, floats, and what the library says of itself."""
+Reader = Callable[[Any], object]
+_lock = ProcessLock()
 
 
 class Needs(IntEnum):
@@ -30,20 +32,19 @@ class Needs(IntEnum):
 class Call(NamedTuple):
     function: Callable[..., None]
     needs: Needs
-    since: int
-    """The CUDA version from which cuGetProcAddress gives this variant."""
 
 
 CALLS: dict[str, Call] = {}
 Function = TypeVar("Function", bound=Callable[..., None])
+Result = TypeVar("Result")
 
 
-def call(names: str, needs: Needs = Needs.CONTEXT, since: int = 0) -> Callable[[Function], Function]:
+def call(names: str, needs: Needs = Needs.CONTEXT) -> Callable[[Function], Function]:
     """Exports a function under each name. Arguments after those that it takes are ignored."""
 
     def declare(function: Function) -> Function:
         for name in names.split():
-            CALLS[name] = Call(function, needs, since)
+            CALLS[name] = Call(function, needs)
             CALLS.setdefault(unversioned(name), CALLS[name])
         return function
 
@@ -85,6 +86,8 @@ OutFloat = Annotated[Out, partial(Out, ctypes.c_float)]
 OutWord = Annotated[Out, partial(Out, ctypes.c_uint64)]
 OptionalInt = Annotated[Out, partial(Out, ctypes.c_int, optional=True)]
 OptionalWord = Annotated[Out, partial(Out, ctypes.c_uint64, optional=True)]
+Words = Iterator[int]
+"""The arguments that are left, for `invoke` to read for another function."""
 
 
 def array_at(address: int, count: int, kind: Any = ctypes.c_uint64) -> Any:
@@ -124,9 +127,14 @@ def values_of(structure: ctypes.Structure) -> dict[str, Any]:
 def entry(symbol: bytes, arguments: bytes) -> int:
     """What the shim calls."""
     name = os.fsdecode(symbol)
+    return status_of(name, partial(_dispatch, name, arguments))
+
+
+def status_of(name: str, action: Callable[[], object]) -> int:
+    """Makes one call at a time, and turns what it raises into a status."""
     try:
-        with _LOCK:
-            _dispatch(name, arguments)
+        with _lock():
+            action()
     except DriverError as error:
         if error.reason:
             warn(f"{name}: {error.reason}")
@@ -141,21 +149,39 @@ def entry(symbol: bytes, arguments: bytes) -> int:
 
 def _dispatch(name: str, arguments: bytes) -> None:
     require(name in CALLS, Status.NOT_SUPPORTED, "this library was built by another version of ptxemu")
-    function, needs, _ = CALLS[name]
+    function, needs = CALLS[name]
     require(needs is Needs.NOTHING or SHIM.initialised, Status.NOT_INITIALIZED)
     if needs is Needs.CONTEXT:
         current().check()
-    *words, first_float, second_float, SHIM.path_address = _ARGUMENTS.unpack(arguments)
-    integers, floats = iter(words), iter((first_float, second_float))
-    function(*[read(next(floats if read is float else integers)) for read in _readers(function)])
+    *words, first_float, second_float, SHIM.path_address = ARGUMENTS.unpack(arguments)
+    invoke(function, words, (first_float, second_float))
+
+
+def invoke(
+    function: Callable[..., Result],
+    words: Iterable[int],
+    floats: Iterable[float] = (),
+    instead: Mapping[Any, Reader] | None = None,
+) -> Result:
+    """Calls a function with what the words stand for. `instead` gives some annotations another reader."""
+    words, floats, instead = iter(words), iter(floats), instead or {}
+    return function(
+        *[
+            words if read is iter else instead.get(annotation, read)(next(floats if read is float else words))
+            for annotation, read in _readers(function)
+        ]
+    )
 
 
 @cache
-def _readers(function: Callable[..., None]) -> list[Callable[[Any], object]]:
-    return [_reader(parameter.annotation) for parameter in inspect.signature(function).parameters.values()]
+def _readers(function: Callable[..., object]) -> list[tuple[Any, Reader]]:
+    parameters = inspect.signature(function).parameters.values()
+    return [(parameter.annotation, _reader(parameter.annotation)) for parameter in parameters]
 
 
-def _reader(annotation: Any) -> Callable[[Any], object]:
+def _reader(annotation: Any) -> Reader:
+    if annotation is Words:
+        return iter
     if get_origin(annotation) is Annotated:
         return get_args(annotation)[1]
     if issubclass(annotation, Owned):

@@ -3,17 +3,30 @@
 import ctypes
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from ptxemu.dropin.driver import arrays, launches
-from ptxemu.dropin.driver.abi import Needs, OutWord, array_at, call, fields, values_of
+from ptxemu.dropin.driver import arrays, launches, pools
+from ptxemu.dropin.driver.abi import (
+    Needs,
+    Ordinal,
+    Out,
+    OutInt,
+    OutWord,
+    Words,
+    array_at,
+    call,
+    fields,
+    invoke,
+    values_of,
+)
 from ptxemu.dropin.driver.state import current, find, handle_of, system
 from ptxemu.dropin.driver.streams import AnyStream, host_function
 from ptxemu.dropin.gpu.graphs import Executable, Graph, Node
-from ptxemu.dropin.gpu.launches import prepare
 from ptxemu.dropin.gpu.modules import Function
-from ptxemu.dropin.gpu.status import require
-from ptxemu.dropin.gpu.streams import Work
+from ptxemu.dropin.gpu.status import Status, require
+from ptxemu.dropin.gpu.streams import Event, Stream, Work
+
+Declarer = Callable[[str], Callable[[Callable[..., None]], Callable[..., None]]]
+_TOPOLOGY_CHANGED = 2  # CUgraphExecUpdateResult
 
 
 class KernelParameters(ctypes.Structure):
@@ -32,45 +45,63 @@ class HostParameters(ctypes.Structure):
     _fields_ = fields(uint64="function data")
 
 
+class AllocationParameters(ctypes.Structure):
+    _fields_ = [("pool", ctypes.c_uint64 * 11), *fields(uint64="accesses access_count size address")]
+
+
+class UpdateResult(ctypes.Structure):
+    _fields_ = fields(uint="outcome", uint64="node from_node")
+
+
 def _nodes_at(address: int, count: int) -> list[Node]:
     return [find(Node, handle) for handle in array_at(address, count)]
 
 
-def _declare_node(
-    kind: str, layout: Any, work_of: Callable[[Any], Work], version: str = "", since: int = 0
+def declare_node(
+    declare: Declarer, prefix: str, kind: str, work_of: Callable[..., Work], suffix: str = ""
 ) -> None:
-    def work_at(address: int) -> Work:
-        return work_of(array_at(address, 1, layout)[0])
+    """Declares the calls that add and change a node of one kind. Their last arguments are those of `work_of`."""
 
-    @call(f"cuGraphAdd{kind}Node{version}", since=since)
-    def add(result: OutWord, graph: Graph, after: int, count: int, parameters: int) -> None:
-        result.set(graph.add(work_at(parameters), _nodes_at(after, count)))
+    @declare(f"{prefix}GraphAdd{kind}Node{suffix}")
+    def add(result: OutWord, graph: Graph, after: int, count: int, parameters: Words) -> None:
+        result.set(graph.add(invoke(work_of, parameters), _nodes_at(after, count)))
 
-    @call(f"cuGraph{kind}NodeSetParams{version}", since=since)
-    def change(node: Node, parameters: int) -> None:
-        node.work = work_at(parameters)
+    @declare(f"{prefix}Graph{kind}NodeSetParams{suffix}")
+    def change(node: Node, parameters: Words) -> None:
+        node.work = invoke(work_of, parameters)
 
-    @call(f"cuGraphExec{kind}NodeSetParams{version}", since=since)
-    def change_instance(executable: Executable, node: int, parameters: int) -> None:
+    @declare(f"{prefix}GraphExec{kind}NodeSetParams{suffix}")
+    def change_instance(executable: Executable, node: int, parameters: Words) -> None:
         require(node in executable.work)
-        executable.work[node] = work_at(parameters)
+        executable.work[node] = invoke(work_of, parameters)
 
 
 def _launching(given: KernelParameters) -> Work:
     function = find(Function, given.function or getattr(given, "kernel", 0))
-    parameters = launches.parameters_at(function.kernel, given.pointers, given.extra)
-    return prepare(current(), function, launches.geometry_of(given), parameters)
+    return launches.launching(function, launches.geometry_of(given), given.pointers, given.extra)
+
+
+def _launching_v2(given: KernelParametersV2) -> Work:
+    return _launching(given)
+
+
+def _copying(given: arrays.Copy3D) -> Work:
+    return arrays.copying(given)
 
 
 def _filling(given: FillParameters) -> Work:
     return partial(system().memory.fill, **values_of(given))
 
 
-_declare_node("Kernel", KernelParameters, _launching)
-_declare_node("Kernel", KernelParametersV2, _launching, "_v2", since=12000)
-_declare_node("Memcpy", arrays.Copy3D, arrays.copying)
-_declare_node("Memset", FillParameters, _filling)
-_declare_node("Host", HostParameters, lambda given: host_function(given.function, given.data))
+def _calling(given: HostParameters) -> Work:
+    return host_function(given.function, given.data)
+
+
+declare_node(call, "cu", "Kernel", _launching)
+declare_node(call, "cu", "Kernel", _launching_v2, "_v2")
+declare_node(call, "cu", "Memcpy", _copying)
+declare_node(call, "cu", "Memset", _filling)
+declare_node(call, "cu", "Host", _calling)
 
 
 @call("cuGraphCreate", Needs.INIT)
@@ -83,29 +114,118 @@ def add_empty(result: OutWord, graph: Graph, after: int, count: int) -> None:
     result.set(graph.add(lambda: None, _nodes_at(after, count)))
 
 
+@call("cuGraphAddChildGraphNode")
+def add_child(result: OutWord, graph: Graph, after: int, count: int, child: Graph) -> None:
+    result.set(graph.add(child.as_work(current()), _nodes_at(after, count)))
+
+
+@call("cuGraphAddEventRecordNode", Needs.INIT)
+def add_record(result: OutWord, graph: Graph, after: int, count: int, event: Event) -> None:
+    result.set(graph.add(event.stamp, _nodes_at(after, count)))
+
+
+@call("cuGraphAddEventWaitNode", Needs.INIT)
+def add_wait(result: OutWord, graph: Graph, after: int, count: int, event: Event) -> None:
+    """Whatever it could wait for has been done."""
+    add_empty(result, graph, after, count)
+
+
+def _captured(action: Callable[[Stream], object]) -> Work:
+    """The one piece of work that an action gives to a stream that is capturing."""
+    stream = Stream(current())
+    try:
+        stream.begin_capture()
+        action(stream)
+        (work,) = stream.end_capture()
+        return work
+    finally:
+        stream.destroy()
+
+
+@call("cuGraphAddMemAllocNode")
+def add_allocation(
+    result: OutWord, graph: Graph, after: int, count: int, given: AllocationParameters
+) -> None:
+    require(given.size)
+    address = Out(ctypes.c_uint64, ctypes.addressof(given) + AllocationParameters.address.offset)
+    work = _captured(partial(pools.allocate_on, address, given.size))
+    result.set(graph.add(work, _nodes_at(after, count)))
+
+
+@call("cuGraphAddMemFreeNode")
+def add_free(result: OutWord, graph: Graph, after: int, count: int, address: int) -> None:
+    require(address)
+    result.set(graph.add(_captured(partial(pools.free_on, address)), _nodes_at(after, count)))
+
+
+@call("cuDeviceGraphMemTrim", Needs.INIT)
+def trim(device: Ordinal) -> None:
+    """Graphs hold no memory that is not in use."""
+
+
+@call("cuGraphDestroyNode", Needs.INIT)
+def destroy_node(node: Node) -> None:
+    node.destroy()
+
+
 @call("cuGraphAddDependencies", Needs.INIT)
 def add_dependencies(graph: Graph, earlier: int, later: int, count: int) -> None:
     for first, second in zip(_nodes_at(earlier, count), _nodes_at(later, count), strict=True):
         graph.add_dependency(first, second)
 
 
-@call("cuGraphAddDependencies_v2", Needs.INIT, since=12030)
+@call("cuGraphAddDependencies_v2", Needs.INIT)
 def add_dependencies_v2(graph: Graph, earlier: int, later: int, edges: int, count: int) -> None:
     add_dependencies(graph, earlier, later, count)
 
 
-@call("cuGraphGetNodes", Needs.INIT)
-def get_nodes(graph: Graph, results: int, count_at: int) -> None:
+def _list_nodes(nodes: list[Node], results: int, count_at: int) -> None:
     count = array_at(count_at, 1)
-    listed = graph.nodes[: count[0]] if results else graph.nodes
+    listed = nodes[: count[0]] if results else nodes
     if results:
         array_at(results, count[0])[:] = [handle_of(node) for node in listed] + [0] * (count[0] - len(listed))
     count[0] = len(listed)
 
 
+@call("cuGraphGetNodes", Needs.INIT)
+def get_nodes(graph: Graph, results: int, count_at: int) -> None:
+    _list_nodes(graph.nodes, results, count_at)
+
+
+@call("cuGraphGetRootNodes", Needs.INIT)
+def get_roots(graph: Graph, results: int, count_at: int) -> None:
+    _list_nodes([node for node in graph.nodes if not node.after], results, count_at)
+
+
+@call("cuGraphClone", Needs.INIT)
+def clone(result: OutWord, graph: Graph) -> None:
+    result.set(graph.clone())
+
+
+@call("cuGraphNodeFindInClone", Needs.INIT)
+def find_in_clone(result: OutWord, original: Node, graph: Graph) -> None:
+    require(original in graph.copies and graph.copies[original].alive)
+    result.set(graph.copies[original])
+
+
 @call("cuGraphInstantiate_v2 cuGraphInstantiateWithFlags")
 def instantiate(result: OutWord, graph: Graph) -> None:
     result.set(Executable(graph))
+
+
+@call("cuGraphExecUpdate_v2")
+def update(executable: Executable, graph: Graph, result: UpdateResult) -> None:
+    fits = executable.update(graph)
+    result.outcome, result.node, result.from_node = 0 if fits else _TOPOLOGY_CHANGED, 0, 0
+    require(fits, Status.GRAPH_EXEC_UPDATE_FAILURE)
+
+
+@call("cuGraphExecUpdate")
+def update_v1(executable: Executable, graph: Graph, node: OutWord, outcome: OutInt) -> None:
+    node.set(None)
+    outcome.set(_TOPOLOGY_CHANGED)
+    update(executable, graph, UpdateResult())
+    outcome.set(0)
 
 
 @call("cuGraphLaunch")

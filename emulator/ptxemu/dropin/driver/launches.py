@@ -8,12 +8,14 @@ from ptxemu.dropin.driver.streams import AnyStream, find_stream
 from ptxemu.dropin.gpu.launches import Geometry, prepare, require_loaded_in
 from ptxemu.dropin.gpu.modules import Function
 from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.dropin.gpu.streams import Work
 from ptxemu.machine import arguments
 from ptxemu.program.kernel import Kernel
 
 _END, _BUFFER_POINTER, _BUFFER_SIZE = range(3)  # the keys of `extra`
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4  # CUlaunchAttributeID
-GEOMETRY = "grid_x grid_y grid_z block_x block_y block_z shared"
+DIMENSIONS = "grid_x grid_y grid_z block_x block_y block_z"
+GEOMETRY = f"{DIMENSIONS} shared"
 
 
 class Configuration(ctypes.Structure):
@@ -29,7 +31,23 @@ def geometry_of(given: ctypes.Structure) -> Geometry:
     return Geometry(grid, block, given.shared)
 
 
-def parameters_at(kernel: Kernel, pointers: int, extra: int) -> bytes:
+def launching(
+    function: Function, geometry: Geometry, pointers: int, extra: int = 0, *, cooperative: bool = False
+) -> Work:
+    parameters = _parameters_at(function.kernel, pointers, extra)
+    return prepare(current(), function, geometry, parameters, cooperative=cooperative)
+
+
+def is_cooperative(configuration: ctypes.Structure) -> bool:
+    """Reads a launch's attributes. No other has an effect here, but clusters are refused."""
+    listed = array_at(configuration.attributes, configuration.attribute_count, Attribute)
+    attributes = {attribute.key: attribute.value for attribute in listed}
+    cluster = attributes.get(_CLUSTER_DIMENSION, [])[:3]
+    require(all(size <= 1 for size in cluster), Status.NOT_SUPPORTED, "clusters are not emulated")
+    return bool(attributes.get(_COOPERATIVE, [0])[0])
+
+
+def _parameters_at(kernel: Kernel, pointers: int, extra: int) -> bytes:
     """A copy of the arguments, from `kernelParams` or from `extra`."""
     slots = kernel.parameters
     if not slots:
@@ -73,23 +91,17 @@ def _declare_launch(name: str, *, cooperative: bool) -> None:
     ) -> None:
         geometry = Geometry((grid_x, grid_y, grid_z), (block_x, block_y, block_z), shared)
         require_loaded_in(current(), function)
-        # The cooperative call has no `extra`.
-        parameters = parameters_at(function.kernel, pointers, 0 if cooperative else extra)
-        stream.submit(prepare(current(), function, geometry, parameters, cooperative=cooperative))
+        extra = 0 if cooperative else extra  # that call has no such argument
+        stream.submit(launching(function, geometry, pointers, extra, cooperative=cooperative))
 
 
 _declare_launch("cuLaunchKernel", cooperative=False)
 _declare_launch("cuLaunchCooperativeKernel", cooperative=True)
 
 
-@call("cuLaunchKernelEx", since=11060)
+@call("cuLaunchKernelEx")
 def launch_configured(configuration: Configuration, function: Function, pointers: int, extra: int) -> None:
     require_loaded_in(current(), function)
-    listed = array_at(configuration.attributes, configuration.attribute_count, Attribute)
-    attributes = {attribute.key: attribute.value for attribute in listed}
-    cluster = attributes.get(_CLUSTER_DIMENSION, [])[:3]
-    require(all(size <= 1 for size in cluster), Status.NOT_SUPPORTED, "clusters are not emulated")
-    cooperative = bool(attributes.get(_COOPERATIVE, [0])[0])
-    parameters = parameters_at(function.kernel, pointers, extra)
-    work = prepare(current(), function, geometry_of(configuration), parameters, cooperative=cooperative)
+    geometry, cooperative = geometry_of(configuration), is_cooperative(configuration)
+    work = launching(function, geometry, pointers, extra, cooperative=cooperative)
     find_stream(configuration.stream).submit(work)

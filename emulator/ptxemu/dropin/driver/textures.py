@@ -48,7 +48,8 @@ def _switches(flags: int) -> dict[str, Any]:
     return {name: bool(flags & bit) for name, bit in _FLAGS.items()}
 
 
-def _sampling(given: TextureDescription) -> Sampling:
+def sampling_of(given: ctypes.Structure, **switches: Any) -> Sampling:
+    """The runtime's description has these fields too, and differs in how it gives the switches."""
     return Sampling(
         address_modes=list(given.address_modes),
         filter=given.filter,
@@ -57,16 +58,21 @@ def _sampling(given: TextureDescription) -> Sampling:
         level_bias=given.bias,
         level_range=(given.lowest_level, given.highest_level),
         border=tuple(given.border),
-        **_switches(given.flags),
+        **switches,
     )
+
+
+def refuse_view(view: int) -> None:
+    require(not view, Status.NOT_SUPPORTED, "resource views are not emulated")
 
 
 @call("cuTexObjectCreate")
 def create_texture(
     result: OutWord, resource: ResourceDescription, texture: TextureDescription, view: int
 ) -> None:
-    require(not view, Status.NOT_SUPPORTED, "resource views are not emulated")
-    result.set(current().images.add_texture(_resource(resource), _sampling(texture)))
+    refuse_view(view)
+    sampling = sampling_of(texture, **_switches(texture.flags))
+    result.set(current().images.add_texture(_resource(resource), sampling))
 
 
 @call("cuSurfObjectCreate")

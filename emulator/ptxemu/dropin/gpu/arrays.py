@@ -12,13 +12,13 @@ from ptxemu.numeric.arrays import Array
 
 _LAYERED, SURFACE, _CUBEMAP = 1, 2, 4
 # By CUarray_format.
-_FORMATS = {0x01: "u1", 0x02: "u2", 0x03: "u4", 0x08: "i1", 0x09: "i2", 0x0A: "i4", 0x10: "f2", 0x20: "f4"}
+FORMATS = {0x01: "u1", 0x02: "u2", 0x03: "u4", 0x08: "i1", 0x09: "i2", 0x0A: "i4", 0x10: "f2", 0x20: "f4"}
 
 
 def channel_type(format: int, channels: int) -> np.dtype[np.generic]:
-    require(format in _FORMATS, Status.NOT_SUPPORTED, f"the array format {format:#x} is not emulated")
+    require(format in FORMATS, Status.NOT_SUPPORTED, f"the array format {format:#x} is not emulated")
     require(channels in (1, 2, 4))
-    return np.dtype(_FORMATS[format])
+    return np.dtype(FORMATS[format])
 
 
 @dataclass(frozen=True, kw_only=True)

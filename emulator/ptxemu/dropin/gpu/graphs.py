@@ -1,6 +1,7 @@
 """Graphs, built node by node or captured from a stream."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from ptxemu.dropin.gpu.contexts import Context, System
@@ -12,39 +13,81 @@ from ptxemu.dropin.gpu.streams import Stream, Work
 class Node(Owned):
     def __init__(self, graph: "Graph", work: Work, after: list["Node"]) -> None:
         super().__init__(graph)
-        self.work, self.after = work, after
+        self.graph, self.work, self.after = graph, work, after
+
+    def destroy(self) -> None:
+        super().destroy()
+        for other in self.graph.nodes:
+            other.after = [node for node in other.after if node is not self]
 
 
 class Graph(Owned):
     def __init__(self, system: System, chain: Iterable[Work] = ()) -> None:
         """Each piece of work in `chain`, such as a capture, becomes a node that follows the one before."""
         super().__init__(system)
-        self.nodes: list[Node] = []
+        self.system = system
+        self.copies: dict[Node, Node] = {}
+        """In a clone, what each node of the original became."""
+        last: list[Node] = []
         for work in chain:
-            self.add(work, self.nodes[-1:])
+            last = [self.add(work, last)]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [each for each in self.owned if isinstance(each, Node)]
 
     def add(self, work: Work, after: list[Node]) -> Node:
         require(all(node.owner is self for node in after))
-        self.nodes.append(Node(self, work, after))
-        return self.nodes[-1]
+        return Node(self, work, after)
 
     def add_dependency(self, earlier: Node, later: Node) -> None:
         require(earlier.owner is self and later.owner is self)
         later.after.append(earlier)
 
+    def clone(self) -> "Graph":
+        clone = Graph(self.system)
+        clone.copies = {node: clone.add(node.work, []) for node in self.nodes}
+        for node, copy in clone.copies.items():
+            copy.after = [clone.copies[earlier] for earlier in node.after]
+        return clone
 
-class Executable(Owned):
-    """A graph's work as it was when instantiated, in an order that its dependencies allow."""
-
-    def __init__(self, graph: Graph) -> None:
+    def in_order(self) -> list[Node]:
+        """An order that the dependencies allow."""
         try:
-            order = TopologicalSorter({node: node.after for node in graph.nodes}).static_order()
-            self.work = {node.id: node.work for node in order}
+            return list(TopologicalSorter({node: node.after for node in self.nodes}).static_order())
         except CycleError:
             raise DriverError(Status.INVALID_VALUE, "the graph has a cycle") from None
+
+    def shape(self) -> list[list[int]]:
+        """For each node in order, the places of those that it follows."""
+        places = {node: place for place, node in enumerate(self.in_order())}
+        return [[places[earlier] for earlier in node.after] for node in places]
+
+    def as_work(self, context: Context) -> Work:
+        """All that it holds now, to be one node of another graph."""
+        return partial(_submit, [node.work for node in self.in_order()], context, lambda work: work())
+
+
+class Executable(Owned):
+    """A graph's work as it was when instantiated, in order, by the ids of its nodes."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.work = {node.id: node.work for node in graph.in_order()}
+        self._shape = graph.shape()
         super().__init__(graph.owner)
 
+    def update(self, graph: Graph) -> bool:
+        """Takes the work of a graph of the same shape. Returns whether it is one."""
+        if graph.shape() != self._shape:
+            return False
+        self.work = dict(zip(self.work, (node.work for node in graph.in_order()), strict=True))
+        return True
+
     def launch(self, context: Context, stream: Stream) -> None:
-        for work in list(self.work.values()):
-            if not context.faulted:
-                stream.submit(work)
+        _submit(list(self.work.values()), context, stream.submit)
+
+
+def _submit(works: list[Work], context: Context, submit: Callable[[Work], object]) -> None:
+    for work in works:
+        if not context.faulted:
+            submit(work)

@@ -1,5 +1,6 @@
 """Launching kernels."""
 
+import ctypes
 import math
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ptxemu.dropin.gpu.streams import Work
 from ptxemu.errors import Fault
 from ptxemu.machine.launch import Dimensions, Launch
 
+_LIBC = ctypes.CDLL(None)
 _STATUS_OF_FAULT = {
     **dict.fromkeys(
         ("null pointer", "out of bounds", "use after free", "read-only", "stack overflow", "bad image"),
@@ -28,6 +30,11 @@ class Geometry(NamedTuple):
     grid: Dimensions
     block: Dimensions
     dynamic_shared: int = 0
+
+
+def _flush_host_output() -> None:
+    """A kernel prints through Python, and must not overtake what the host has left in C's buffer."""
+    _LIBC.fflush(ctypes.c_void_p.in_dll(_LIBC, "stdout"))
 
 
 def require_loaded_in(context: Context, function: Function) -> None:
@@ -48,7 +55,7 @@ def prepare(
     require(
         shared <= allowed,
         reason=f"{kernel.name} asks for {shared} bytes of dynamic shared memory, and may have "
-        f"{allowed} unless cuFuncSetAttribute allows more",
+        f"{allowed} unless cuFuncSetAttribute or cudaFuncSetAttribute allows more",
     )
     if cooperative and 0 < math.prod(block) <= function.max_threads:
         room = function.resident_blocks(math.prod(block), shared)
@@ -68,6 +75,7 @@ def prepare(
             )
             module.context.images.refresh()
             module.images.refresh()
+            _flush_host_output()
             try:
                 engines.run(launch)
             except Fault as fault:

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.24)
+project(app LANGUAGES CXX CUDA)
+add_executable(app main.cu shifted.cu)
+set_target_properties(app PROPERTIES CUDA_SEPARABLE_COMPILATION ON CUDA_ARCHITECTURES native)
+enable_testing()
+add_test(NAME app COMMAND app)

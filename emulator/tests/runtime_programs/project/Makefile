@@ -1,0 +1,5 @@
+test: app
+	./app
+
+app: main.cu shifted.cu
+	nvcc -arch=native -rdc=true $^ -o $@
