@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Smoke-tests a GPU, records it, and leaves at most four archives of under 16 MiB each.
 
-It runs from a bare checkout, offline, with numpy, cuda-bindings, typer and rich. Further arguments go to
+It runs from a bare checkout, offline, with numpy, cuda-bindings, typer, rich and filelock. Further arguments go to
 `ptxconform record`. Unzip every archive into vectors/ to use the pack.
 """
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,7 +20,7 @@ from ptxconform.model.answers import unsettled
 from ptxconform.model.vector import Kind
 from ptxconform.packs import sources, writer
 from ptxconform.packs.reader import Pack
-from ptxconform.recording import recorder, sfu, summary
+from ptxconform.recording import journal, recorder, sfu, summary
 from ptxconform.recording.journal import Journal
 from ptxconform.recording.naming import default_place
 from ptxconform.recording.recorder import Recorder
@@ -186,7 +187,7 @@ def test_a_full_disk_loses_nothing(out, monkeypatch, filling):
     before, write_bytes = contents(out), Path.write_bytes
 
     def fill(path, data):
-        if filling == "journal" and len(list(path.parent.glob("*.entry"))) < 2:
+        if filling == "journal" and len(list(out.parent.glob(".*/*.entry"))) < 2:
             return write_bytes(path, data)
         write_bytes(path, data[:5])
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -219,9 +220,25 @@ def test_another_card_cannot_finish_a_recording(out):
         record(out, card=ScriptedCard(recorded(device="Another")))
 
 
-def test_one_recorder_at_a_time(out):
-    with Journal(out, recorded()), pytest.raises(SuiteError, match="another recorder"):
+def test_a_recorder_keeps_what_another_wrote_after_it_started(out):
+    late = Recorder(ScriptedCard(), out, False, lambda items, *_: items)
+    record(out, FORMS[:1])
+    late.record(FORMS[1:])
+    assert set(Pack(out).headings) == set(FORMS)
+
+
+def test_recorders_take_turns(out):
+    with ThreadPoolExecutor(len(FORMS)) as pool:
+        list(pool.map(lambda form: record(out, [form]), FORMS))
+    assert (set(Pack(out).headings), list(out.parent.iterdir())) == (set(FORMS), [out])
+
+
+def test_a_kill_while_the_journal_is_removed_does_not_stop_the_next_run(out, monkeypatch):
+    header = Journal(out, recorded())._path("header")
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "shutil", SimpleNamespace(rmtree=lambda *_, **__: header.unlink()))
         record(out)
+    assert record(out)[1] == FORMS
 
 
 @pytest.mark.parametrize("error", [SuiteError("cannot use cuda:0"), KeyError("a fault of the suite")])
@@ -291,7 +308,7 @@ def test_only_a_cuda_target_can_be_recorded(tmp_path, capsys):
     assert "only cuda[:N] or libcuda:PATH" in printed
 
 
-def test_recording_needs_only_four_packages():
+def test_recording_needs_only_five_packages():
     program = """if True:
         import sys
         sys.modules.update(dict.fromkeys("jinja2 msgspec hypothesis pytest llvmlite gmpy2 ml_dtypes ptxemu".split()))

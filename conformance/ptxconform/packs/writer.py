@@ -5,7 +5,6 @@ import json
 import lzma
 import os
 import re
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,8 @@ from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
+from ptxconform import files
 from ptxconform.errors import SuiteError
-from ptxconform.files import why_unwritable
 from ptxconform.model.vector import Provenance, Vector
 from ptxconform.packs import records
 from ptxconform.packs.manifest import (
@@ -44,16 +43,15 @@ def write_pack(
     """Writes a folder, or an archive if the name ends in .zip. A form's vectors must come together.
 
     The same vectors in the same order give the same pack. An older pack of the same kind and
-    architecture is replaced; `vectors` may be reading from it.
+    architecture is replaced; `vectors` may be reading from it. A caller that does so holds
+    `files.locked(path)` from before it opens the old pack.
     """
     check_provenance(provenance, str(path))
     try:
-        refuse_to_damage(path, provenance)
-        destination = path.resolve()
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=destination.parent) as scratch:
-            staged = Path(scratch, "pack")
-            staged.mkdir()
+        with files.locked(path) as draft:
+            refuse_to_damage(path, provenance)
+            staged = draft / "pack"
+            staged.mkdir(parents=True)
             with ThreadPoolExecutor(_COMPRESSORS) as pool:
                 compressing = {
                     name: pool.submit(_compress, staged, name, data)
@@ -62,9 +60,9 @@ def write_pack(
             manifest = Manifest(provenance, {name: part.result() for name, part in compressing.items()})
             manifest.check(str(path))
             _write_durably(staged / MANIFEST, json.dumps(manifest.document(), indent=1).encode() + b"\n")
-            (_publish_archive if path.suffix == ".zip" else _publish_folder)(staged, destination)
+            (_publish_archive if path.suffix == ".zip" else _publish_folder)(staged, path.resolve())
     except OSError as error:
-        raise SuiteError(f"cannot write the pack {path}: {why_unwritable(path, error)}") from None
+        raise SuiteError(f"cannot write the pack {path}: {files.why_unwritable(path, error)}") from None
     return Pack(path)
 
 
@@ -160,12 +158,13 @@ def _write_durably(path: Path, data: bytes) -> None:
 
 
 def _publish_folder(staged: Path, destination: Path) -> None:
-    if not destination.exists():
-        staged.rename(destination)
+    # In an empty folder, a kill between two moves would leave parts that look like a damaged pack.
+    if not destination.exists() or not (any(destination.iterdir()) or destination.samefile(".")):
+        files.put_in_place(staged, destination)
         return
     parts = {file.name for file in staged.iterdir()} - {MANIFEST}
     for name in [*parts, MANIFEST]:
-        (staged / name).replace(destination / name)
+        files.put_in_place(staged / name, destination / name, like=destination / MANIFEST)
     for file in destination.iterdir():
         if FILE_NAME.fullmatch(file.name) and file.name not in parts:
             file.unlink()
@@ -181,4 +180,4 @@ def _publish_archive(staged: Path, destination: Path) -> None:
                 archive.writestr(entry, member.read_bytes())
         file.flush()
         os.fsync(file.fileno())
-    whole.replace(destination)
+    files.put_in_place(whole, destination)

@@ -10,7 +10,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 from pathlib import Path
 
-from ptxconform import oracle, probes
+from ptxconform import files, oracle, probes
 from ptxconform.errors import SuiteError
 from ptxconform.model.architecture import MODELLED, SM_86
 from ptxconform.model.probe import Probe
@@ -69,11 +69,10 @@ def write_computed(
     """The new pack, and the selected forms that have no probe. A selection tops up an existing pack."""
     headings = census_headings() | {heading.form: heading for heading in probes.members()}
     selected = dict.fromkeys(heading.form for heading in selection.choose(headings))
-    old = Pack(path) if selection and holds_pack(path) else None
-    forms = [form for form in headings if form in selected or (old and form in old.headings)]
     lacking: list[str] = []
 
-    def vectors(fresh: Iterator[list[Vector]]) -> Iterator[Vector]:
+    def vectors(old: Pack | None, fresh: Iterator[list[Vector]]) -> Iterator[Vector]:
+        forms = [form for form in headings if form in selected or (old and form in old.headings)]
         for form in progress(forms):
             found = old.vectors(form) if old and form not in selected else next(fresh)
             if not found:
@@ -82,5 +81,6 @@ def write_computed(
         if len(lacking) == len(selected):
             raise SuiteError("the generator has no probe for any selected form")
 
-    with closing(compute([form for form in forms if form in selected], jobs)) as fresh:
-        return write_pack(path, Provenance(Kind.COMPUTED), vectors(fresh)), lacking
+    with files.locked(path), closing(compute(list(selected), jobs)) as fresh:
+        old = Pack(path) if selection and holds_pack(path) else None
+        return write_pack(path, Provenance(Kind.COMPUTED), vectors(old, fresh)), lacking

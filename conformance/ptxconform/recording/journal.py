@@ -1,11 +1,11 @@
 """Keeps an unfinished recording beside its pack, so that a kill or a full disk loses nothing."""
 
-import fcntl
 import gzip
 import hashlib
 import json
 import shutil
 import zlib
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -65,29 +65,21 @@ def _notes(head: dict[str, Any]) -> dict[str, Note]:
 
 
 class Journal:
-    """A hidden folder with a file for each finished piece of work. A context manager, for one thread."""
+    """A hidden folder with a file for each finished piece of work. For one thread, which holds the pack's lock."""
 
     def __init__(self, pack: Path, provenance: Provenance) -> None:
         pack = pack.resolve()
         self.folder = pack.with_name(f".{pack.name}.unfinished")
         self._header: dict[str, Any] = {"version": VERSION, **asdict(replace(provenance, date=""))}
 
-    def __enter__(self) -> Self:
+    def open(self) -> None:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._lock = (self.folder / "lock").open("a")
+            files.hide_from_git(self.folder)
         except OSError as error:
             cause = files.why_unwritable(self.folder, error)
             raise SuiteError(f"cannot write {self.folder}: {cause}") from None
-        try:
-            self._claim()
-        except BaseException:
-            self._lock.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.close()
+        self._claim()
 
     def read(self, key: str) -> bytes | None:
         """A file that a power cut has damaged fails gzip's checksum, and its work is done again."""
@@ -106,15 +98,13 @@ class Journal:
         self._present.add(_file_name(key))
 
     def discard(self) -> None:
+        """The header goes last: entries that a kill left without it would pass for another card's."""
+        with suppress(OSError):
+            for name in self._present - {_file_name("header")}:
+                (self.folder / name).unlink()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _claim(self) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SuiteError(f"another recorder is writing to {self.folder}") from None
-        except OSError:
-            pass  # some network file systems have no locks
         self._present = {path.name for path in self.folder.glob(f"*{_SUFFIX}")}
         found = self.read("header")
         if found and json.loads(found) == self._header:

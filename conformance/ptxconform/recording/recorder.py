@@ -66,12 +66,6 @@ class Recorder:
                 f"there are no probes in {bundled_folder()}: make them with `ptxconform compute`"
             )
         self._probes = probes
-        self._old = _pack_to_top_up(out, self._provenance)
-        self._holders: list[Source] = [self._old] if self._old else []
-        if missing and self._provenance.kind is Kind.RECORDED:
-            with suppress(SuiteError):  # without usable vectors, more is recorded
-                evidence = self._provenance.evidence
-                self._holders += [each for each in open_sources() if each.provenance.evidence == evidence]
         self._journal = Journal(out, self._provenance)
         self._outcome = Outcome()
 
@@ -79,7 +73,9 @@ class Recorder:
         """After so many seconds, or if the card is lost, the pack is written with what there is."""
         self._deadline = time.monotonic() + seconds
         self._to_sweep = forms if sweep else ()
-        with self._journal:
+        with files.locked(self._out):
+            self._read_recordings()
+            self._journal.open()
             pending = [form for form in forms if not self._journal.read(form)]
             self._outcome.resumed_forms = len(forms) - len(pending)
             with closing(self._work(pending, set(forms))) as work:
@@ -88,6 +84,14 @@ class Recorder:
             self._publish()
             self._journal.discard()
         return self._outcome
+
+    def _read_recordings(self) -> None:
+        self._old = _pack_to_top_up(self._out, self._provenance)
+        self._holders: list[Source] = [self._old] if self._old else []
+        if self._missing and self._provenance.kind is Kind.RECORDED:
+            with suppress(SuiteError):  # without usable vectors, more is recorded
+                evidence = self._provenance.evidence
+                self._holders += [each for each in open_sources() if each.provenance.evidence == evidence]
 
     def _work(self, pending: list[str], selected: set[str]) -> Generator[tuple[str, bytes], None, None]:
         """The journal's new entries. The rows come first, since they take seconds and settle the most."""
