@@ -96,7 +96,7 @@ def report_on(
         else:
             files.write(path, formats.render(format, report).encode())
     if baseline and request.update_baseline:
-        baseline.updated(results).save()
+        Baseline.update(baseline.path, results)
     if STANDARD_OUTPUT not in request.outputs.values():
         show(report)
     raise Exit(report.exit_status)

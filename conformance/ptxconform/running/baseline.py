@@ -56,6 +56,21 @@ class Entry:
     def tolerates(self, verdict: Verdict) -> bool:
         return self.verdict is None or verdict.severity <= self.verdict.severity
 
+    def is_uncovered(self, form: FormResult) -> bool:
+        """Whether a form that was blocked, so that its own verdict was unknown, now shows a failure.
+
+        While any probe is still blocked, the form is taken to have broken. A wider glob than `OPCODE.*`
+        does not say that this form was ever blocked.
+        """
+        was_blocked = self.verdict is Verdict.BLOCKED and (self.is_form or self.pattern == f"{form.opcode}.*")
+        is_blocked = any(each.verdict is Verdict.BLOCKED for each in form.findings)
+        return was_blocked and form.failed and not is_blocked and not self.tolerates(form.verdict)
+
+    def after(self, form: FormResult) -> Verdict | None:
+        """The verdict to write for a form that fails. Being blocked does not erase what is known of it."""
+        hidden = self.is_form and form.verdict is Verdict.BLOCKED and self.tolerates(form.verdict)
+        return self.verdict if hidden or self.verdict is None else form.verdict
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -65,6 +80,8 @@ class Standing:
     new: list[FormResult] = field(default_factory=list)
     worse: list[tuple[FormResult, Entry]] = field(default_factory=list)
     known: set[str] = field(default_factory=set)
+    uncovered: list[FormResult] = field(default_factory=list)
+    """Among the known: they were blocked, and now fail on their own."""
     unseen: list[FormResult] = field(default_factory=list)
     """They would be new or worse, but for probes and checks of a later edition than the baseline's."""
     passing: list[tuple[FormResult, Entry]] = field(default_factory=list)
@@ -115,6 +132,9 @@ class Baseline:
                 standing.passing.extend([(form, entry)] if entry and form.passed else [])
             elif entry and entry.tolerates(form.verdict):
                 standing.known.add(form.form)
+            elif entry and entry.is_uncovered(form):
+                standing.known.add(form.form)
+                standing.uncovered.append(form)
             elif self.predates_the_failure(form):
                 standing.unseen.append(form)
             elif entry:
@@ -145,16 +165,19 @@ class Baseline:
         lines += _lines_for(standing.regressions + standing.unseen, opcodes, kept)
         return type(self)(self.path, self._newline.join(lines) + self._newline)
 
-    def save(self) -> None:
-        files.write(
-            self.path, "".join(line + self._newline for line in self._lines).encode(errors="surrogateescape")
-        )
+    @classmethod
+    def update(cls, path: Path, results: Results) -> None:
+        """Reads the file afresh, since another shard may have updated it during this run."""
+        files.update(path, lambda: bytes(cls.load(path, may_be_absent=True).updated(results)))
+
+    def __bytes__(self) -> bytes:
+        return "".join(line + self._newline for line in self._lines).encode(errors="surrogateescape")
 
     def _revised(self, entry: Entry, opcodes: dict[str, str], tested: dict[str, FormResult]) -> list[str]:
         """A glob that now covers a passing form gives way to the forms that still need it."""
         matched = list(_matched(entry, opcodes))
         wanted = {
-            form: tested[form].verdict if entry.verdict and form in tested else entry.verdict
+            form: entry.after(tested[form]) if form in tested else entry.verdict
             for form in matched
             if self.entry(form, opcodes[form]) is entry and not (form in tested and tested[form].passed)
         }
