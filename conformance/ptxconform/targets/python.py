@@ -1,9 +1,11 @@
 """A Python function as a target. It is called as `ptxemu.launch` is."""
 
 import importlib
+import importlib.util
 import operator
 import sys
 from collections.abc import Callable
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +15,8 @@ from ptxconform.model.identity import Identity
 from ptxconform.model.probe import Launch
 from ptxconform.targets import host
 from ptxconform.targets.base import CrashError, FaultError, LaunchError, NotTestableError, UnsupportedError
+
+_ALIAS = "_ptxconform_target"
 
 
 class PythonTarget:
@@ -66,15 +70,58 @@ class PythonTarget:
 def import_callable(module_name: str, attribute: str) -> PythonTarget:
     """MODULE is an importable name, looked for in the current folder first, or the path of a .py file."""
     name = f"python:{module_name}:{attribute}"
-    folder = Path()
-    if module_name.endswith(".py"):
-        folder, module_name = Path(module_name).parent, Path(module_name).stem
-    sys.path.insert(0, str(folder.resolve()))
     try:
-        module = importlib.import_module(module_name)
+        module = _import_file(Path(module_name)) if module_name.endswith(".py") else _import_name(module_name)
         function = operator.attrgetter(attribute)(module)
     except Exception as error:
         raise SuiteError(f"cannot load {name}: {type(error).__name__}: {error}") from None
     if not callable(function):
         raise SuiteError(f"cannot load {name}: {attribute} is not callable")
     return PythonTarget(name, module, function)
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file at {path}")
+    _search_first(path.parent, path.stem)
+    return _execute(path.stem, path.absolute())
+
+
+def _import_name(name: str) -> ModuleType:
+    top, dot, rest = name.partition(".")
+    _search_first(Path(), top)
+    local = PathFinder.find_spec(top, [str(Path.cwd())])
+    if local and local.origin:
+        top = _execute(top, Path(local.origin)).__name__
+    return importlib.import_module(top + dot + rest)
+
+
+def _search_first(folder: Path, name: str) -> None:
+    """Lets the target import its siblings, while its own name still gives the standard module, if any."""
+    unloaded = name in sys.stdlib_module_names and name not in sys.modules
+    if unloaded and (standard := importlib.util.find_spec(name)):
+        sys.meta_path.insert(0, _Finder(standard))
+    sys.path.insert(0, str(folder.resolve()))
+
+
+def _execute(name: str, file: Path) -> ModuleType:
+    """The module keeps its name where that is free, so that a sibling that imports it gets the same one."""
+    if (loaded := getattr(sys.modules.get(name), "__file__", None)) and Path(loaded) == file:
+        return sys.modules[name]
+    if name in sys.modules or name in sys.stdlib_module_names or "." in name:
+        name = _ALIAS
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+class _Finder:
+    """Finds one module, whatever is on `sys.path`."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return self._spec if name == self._spec.name else None
