@@ -11,15 +11,15 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with: {python-version: "3.12"}
       - run: pip install -r requirements-test.txt
       - run: make libmine.so # shards merge only if each builds the same bytes
       - run: >
           ptxconform run --target ptx-run:./libmine.so --baseline known-failures.txt
           --shard ${{ matrix.shard }}/4 --json shard-${{ matrix.shard }}.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with: {name: "shard-${{ matrix.shard }}", path: "shard-*.json"}
 
@@ -28,16 +28,16 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with: {python-version: "3.12"}
       - run: pip install -r requirements-test.txt
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {pattern: "shard-*", merge-multiple: true}
       - run: >
           ptxconform coverage --results shard-*.json --baseline known-failures.txt
           --html report.html --junit ptx.xml --markdown - >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: ptx-report

@@ -1,5 +1,5 @@
 # An example for GitHub Actions: copy it to .github/workflows/. The runner needs an sm_86 card, NVIDIA's
-# driver for CUDA 12.5 or later, and Python 3.11 or later.
+# driver for CUDA 12.5 or later, and Python 3.11 or later. The actions need version 2.327.1 of GitHub's runner.
 name: Record on sm_86
 
 # Never on pull requests: they would run other people's code on the runner.
@@ -18,7 +18,7 @@ jobs:
     runs-on: [self-hosted, linux, sm_86]
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
@@ -26,14 +26,14 @@ jobs:
         run: |
           python3 -m venv .venv
           # cuda-bindings 13 needs driver 580 or later; 12 suits every driver.
-          .venv/bin/pip install numpy "cuda-bindings>=12,<13" typer rich
+          .venv/bin/pip install numpy "cuda-bindings>=12,<13" typer rich filelock
 
       - name: Smoke-test and record
         run: .venv/bin/python ci/record.py --stop-after 1200
 
       - name: Keep the archives
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: recording
           path: build/archives/*.zip
