@@ -1,6 +1,11 @@
 """`pytest --ptxconform[=TARGET]`. Every project loads this module, so it imports only pytest."""
 
+import re
+
 import pytest
+
+_ID = re.compile(r"(?:[^:]*/)?ptxconform::(.+)")
+"""pytest puts a relative path before an id when it runs in another folder than the project's root."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,7 +32,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    ids = _take_ids(config)
     if config.getoption("ptxconform") is not None:
         from ptxconform.pytest_suite import Suite
 
-        config.pluginmanager.register(Suite(), "ptxconform-suite")
+        config.pluginmanager.register(Suite(ids), "ptxconform-suite")
+    elif ids:
+        # The reference emulator would pass in place of the user's target.
+        raise pytest.UsageError(f"ptxconform::{ids[0]} needs a target: give --ptxconform=TARGET too")
+
+
+def _take_ids(config: pytest.Config) -> list[str]:
+    """Our ids name no file, so they must leave the arguments before pytest looks for one."""
+    if _ID.fullmatch(target := config.getoption("ptxconform") or ""):  # as in `--ptxconform ID`
+        named = config.args if config.args_source is pytest.Config.ArgsSource.ARGS else []
+        config.args, config.option.ptxconform = [target, *named], "emulator"
+    arguments = getattr(config, "args", [])  # --help has none
+    if ids := [match[1] for each in arguments if (match := _ID.fullmatch(str(each)))]:
+        config.args = [each for each in arguments if not _ID.fullmatch(str(each))]
+    return ids

@@ -1,8 +1,9 @@
 """The suite as pytest items, one for each form."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ _LISTED = 10
 _UNSEEN = (
     "failing in probes that are newer than the baseline; `ptxconform run --update-baseline` accepts them"
 )
+_UNCOVERED = "failing where the baseline has blocked; `ptxconform run --update-baseline` stores the verdict"
 
 
 class Suite:
@@ -31,8 +33,11 @@ class Suite:
 
     runner: Runner
     baseline: Baseline | None
+    headings: list[Heading]
 
-    def __init__(self) -> None:
+    def __init__(self, ids: list[str]) -> None:
+        """`ids` are the tests that the command line names, less `ptxconform::`. Without any, all are run."""
+        self._ids = ids
         self._cleanup = ExitStack()
         self._facts: dict[str, Counter[tuple[str, object]]] = {
             "ptx_verdict": Counter(),
@@ -41,6 +46,7 @@ class Suite:
             "ptx_stale": Counter(),
             "ptx_conflict": Counter(),
             "ptx_unseen": Counter(),
+            "ptx_uncovered": Counter(),
         }
         self._agreements: list[dict[str, Agreement]] = []
         self._now_passing: list[str] = []
@@ -62,6 +68,7 @@ class Suite:
             known = option("ptx_baseline")
             self.baseline = None if known is None else Baseline.load(Path(known))
             self.runner = self._cleanup.enter_context(Runner(settings))
+            self.headings = _named(self._ids, self.runner.goldens.headings)
         except SuiteError as error:
             pytest.exit(printable(f"ptxconform: {error}"), returncode=2)
         if workers := getattr(session.config.option, "numprocesses", None):
@@ -125,8 +132,8 @@ class Forms(pytest.Collector):
         self._suite = suite
 
     def collect(self) -> Iterator[pytest.Item]:
-        for heading in self._suite.runner.goldens.headings.values():
-            yield Form.from_parent(self, name=printable(heading.form), heading=heading, suite=self._suite)
+        for heading in self._suite.headings:
+            yield Form.from_parent(self, name=_test_name(heading.form), heading=heading, suite=self._suite)
 
 
 class Form(pytest.Item):
@@ -151,6 +158,9 @@ class Form(pytest.Item):
             reason = printable(f"baseline line {entry.line} {entry.comment}".strip())
             self.add_marker(pytest.mark.xfail(reason=reason, strict=False))
             self.user_properties += [("ptx_now_passing", result.form)] * result.passed
+        elif entry and entry.is_uncovered(result):
+            self.add_marker(pytest.mark.xfail(reason=_UNCOVERED, strict=False))
+            self.user_properties += [("ptx_uncovered", _UNCOVERED)]
         elif result.failed and self._baseline and self._baseline.predates_the_failure(result):
             self.add_marker(pytest.mark.xfail(reason=_UNSEEN, strict=False))
             self.user_properties += [("ptx_unseen", _UNSEEN)]
@@ -162,4 +172,17 @@ class Form(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         # Given the bare name, pytest would print its dots as ::.
-        return self.path, 0, f"PTX {self.name}"
+        return self.path, 0, f"PTX {printable(self._heading.form)}"
+
+
+def _test_name(form: str) -> str:
+    """pytest splits an id at each `::` that is not in brackets, so such a form is `ld[ld.shared::cta.b32]`."""
+    return printable(f"{re.split('[.:]', form)[0]}[{form}]" if "::" in form else form)
+
+
+def _named(ids: list[str], headings: Mapping[str, Heading]) -> list[Heading]:
+    by_id = {_test_name(form): heading for form, heading in headings.items()} | dict(headings)
+    for id in ids:
+        if id not in by_id:
+            raise SuiteError(f"there is no test {_NAME}::{id}")
+    return list({by_id[id].form: by_id[id] for id in ids or headings}.values())

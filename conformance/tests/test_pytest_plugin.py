@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -76,6 +77,7 @@ def test_a_missing_target_is_an_error_and_no_skip(project):
             ["1 xfailed, 1 xpassed", "line 1 # soon", "1 now passing: mov.b32"],
         ),
         ("not.b32 unsupported\n", 1, ["1 failed, 2 passed", "wrong, where the baseline knows unsupported"]),
+        ("not.b32 blocked\n", 0, ["2 passed, 1 xfailed", "PTX uncovered: 1 form"]),
         ("not.b32 odd\n", 2, ["line 1: 'odd' is not a failing verdict"]),
     ],
 )
@@ -85,3 +87,34 @@ def test_a_baseline_becomes_xfails(project, tmp_path, known, status, texts):
     assert outcome == status
     for text in texts:
         assert text in printed
+
+
+@pytest.mark.parametrize("more", [(), ("-n", "1"), ("--rootdir=pack",)])
+def test_printed_ids_can_be_passed_back(project, tmp_path, more):
+    (tmp_path / "test_mine.py").write_text("def test_unnamed():\n    assert False\n")
+    printed = project(*OPTIONS, "--collect-only", "-q", "-k", "mov.b32 or ld.shared::cta.b32")[1]
+    ids = [line for line in printed.splitlines() if line.startswith("ptxconform::")]
+    assert ids == ["ptxconform::mov.b32", "ptxconform::ld[ld.shared::cta.b32]"]
+    prefix = "pack/" if "--rootdir=pack" in more else ""
+    status, printed = project(*OPTIONS, *more, *(prefix + each for each in ids), "--junitxml=out.xml")
+    assert (status, " 2 passed in" in printed) == (0, True)
+    cases = ElementTree.parse(tmp_path / "out.xml").iter("testcase")
+    assert [(case.get("classname"), case.get("name")) for case in cases] == [
+        tuple(each.split("::", 1)) for each in ids
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "text"),
+    [
+        ((*OPTIONS, "ptxconform::ld.shared::cta.b32", "test_mine.py"), 0, " 2 passed in"),
+        (("--ptx-vectors=pack", "--ptxconform", "ptxconform::mov.b32"), 0, " 1 passed in"),
+        ((*OPTIONS, "ptxconform::mov.b33"), 2, "there is no test ptxconform::mov.b33"),
+        (("ptxconform::mov.b32",), 4, "give --ptxconform=TARGET too"),
+        (("--help",), 0, "--ptx-baseline"),
+    ],
+)
+def test_ids_among_other_arguments(project, tmp_path, arguments, status, text):
+    (tmp_path / "test_mine.py").write_text("def test_mine():\n    assert True\n")
+    outcome, printed = project(*arguments)
+    assert (outcome, text in printed) == (status, True)
