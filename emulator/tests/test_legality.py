@@ -9,11 +9,16 @@ from ptxconform import census
 FAMILIES = sorted({row.family for row in census.rows()})
 VERSIONS = "7.1 7.2 7.3 7.4 7.5 7.6 7.7 7.8 8.0 8.1 8.2 8.3 8.4 8.5".split()
 TARGETS = [20, 30, 32, 35, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86]
+LATER_DECLARATIONS = {"%q": ".reg .b128 %q<16>;", "TLIST": "TLIST: .branchtargets L0, L1;"}
+"""The wrapper has them, and older versions and targets do not."""
 
 
 def refusal(*examples, version="9.0", target=86):
     """The error, with its line counted from the first example's."""
     ptx, line = ptxas.wrap(*examples)
+    for name, declaration in LATER_DECLARATIONS.items():
+        if not any(name in example for example in examples):
+            ptx = ptx.replace(declaration, "")
     try:
         ptxemu.load(ptx.replace(".version 9.0", f".version {version}").replace("sm_86", f"sm_{target}"))
     except ptxemu.Refused as error:

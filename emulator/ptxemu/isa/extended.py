@@ -12,7 +12,7 @@ from ptxemu.numeric.lanes import Lanes
 
 Sum = Lanes | tuple[Lanes, Lanes]
 
-_COMMON = {"type": "u32 s32 u64 s64", "needs": {"u64": Since(4.3, 20), "s64": Since(4.3, 20)}}
+_COMMON = {"type": "u32 s32 u64 s64", "needs": dict.fromkeys(("cc u64", "cc s64"), Since(4.3, 20))}
 
 
 @pure("add.cc.type d, a, b", since=Since(1.2), **_COMMON)

@@ -39,7 +39,8 @@ class Parameter:
     """Of a vector's first element, where it differs from the others."""
 
 
-class Match(NamedTuple):
+@dataclass(eq=False, frozen=True, slots=True)
+class Match:
     definition: Definition
     form: Form
     since: Since

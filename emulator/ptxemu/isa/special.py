@@ -118,7 +118,8 @@ SPECIAL_REGISTERS = {
     "%current_graph_exec": _fixed(0, 64, Since(8.0, 50)),
     **{f"%envreg{number}": _environment(number) for number in range(32)},
     # No profiler is attached, so the performance counters stand still.
-    **{f"%pm{number}": _fixed(0) for number in range(8)},
+    **{f"%pm{number}": _fixed(0) for number in range(4)},
+    **{f"%pm{number}": _fixed(0, since=Since(3.0, 20)) for number in range(4, 8)},
     **{f"%pm{number}_64": _fixed(0, 64, Since(4.0, 50)) for number in range(8)},
 }
 

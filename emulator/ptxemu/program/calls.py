@@ -1,11 +1,11 @@
 """Checks and binds the operands of `call (results), callee, (arguments), prototype`."""
 
-from ptxemu.program import data
+from ptxemu.program import addresses, data
+from ptxemu.program.binder import Binder, Mismatch, alike
 from ptxemu.program.names import Memory, Registers
-from ptxemu.program.operands import Binder, Mismatch
+from ptxemu.program.operands import source
 from ptxemu.program.ops import Call, FrameSlot, Place, Routine, Source
 from ptxemu.syntax import tree
-from ptxemu.syntax.types import TYPES
 
 
 def bind_call(binder: Binder, operands: tuple[tree.Operand, ...]) -> Call:
@@ -15,13 +15,14 @@ def bind_call(binder: Binder, operands: tuple[tree.Operand, ...]) -> Call:
     arguments = _take_list(rest)
     if not isinstance(name, tree.Name) or len(rest) > 1:
         raise Mismatch("expected (results), function, (arguments)")
-    found = binder.entity(name.name)
+    found = binder.named(name)
     callee: Routine | Source
     if isinstance(found, Routine) and not found.syntax.is_kernel and not rest:
         callee, signature = binder.resolved(found), found.syntax
         binder.routine.callees[found] = None
-    elif isinstance(found, Registers) and rest:
-        callee, signature = binder.source(name, TYPES["u64"]), _prototype(binder, rest[0])
+    elif isinstance(found, Registers) and found.type.kind in "bus" and found.type.width in (32, 64) and rest:
+        callee, signature = Source(binder.register(name, found, found.type), 64), _prototype(binder, rest[0])
+        binder.needs(addresses.OF_A_FUNCTION)
         binder.routine.calls_indirectly = True
     else:
         raise Mismatch(
@@ -52,7 +53,7 @@ def _take_list(operands: list[tree.Operand]) -> tuple[tree.Operand, ...]:
 
 
 def _prototype(binder: Binder, operand: tree.Operand) -> tree.Function:
-    found = binder.entity(operand.name) if isinstance(operand, tree.Name) else None
+    found = binder.named(operand)
     first = ""
     if isinstance(found, tree.Targets):
         if found.prototype:
@@ -74,7 +75,7 @@ def _argument(binder: Binder, actual: tree.Operand, formal: tree.Variable) -> Pl
         isinstance(actual, tree.Integer | tree.Float)
         and data.size_of(formal) == data.element_type(formal).size <= 8
     ):
-        return binder.source(actual, data.element_type(formal))
+        return source(binder, actual, data.element_type(formal))
     return _place(binder, actual, formal)
 
 
@@ -83,15 +84,27 @@ def _result(binder: Binder, actual: tree.Operand, formal: tree.Variable) -> Plac
 
 
 def _place(binder: Binder, actual: tree.Operand, formal: tree.Variable) -> Place:
-    found = binder.entity(actual.name) if isinstance(actual, tree.Name) else None
+    found = binder.named(actual)
     place: Place
-    if isinstance(found, Registers):
-        place, size = found.parts, found.type.size * found.vector
-    elif isinstance(found, Memory) and (found.variable.space, found.space) == ("param", "local"):
-        size = data.size_of(found.variable)
+    if isinstance(found, Registers) and not formal.dimensions:
+        place, size, type = found.parts, found.type.size * found.vector, found.type
+    elif isinstance(found, Memory) and found.variable.space == "param" and not found.role:
+        size, type = data.size_of(found.variable), data.element_type(found.variable)
         place = FrameSlot(found.offset, size)
     else:
-        raise Mismatch(f"the value for {formal.name} must be a register or a .param variable")
+        kinds = "a .param array" if formal.dimensions else "a register or a .param variable"
+        raise Mismatch(f"the value for {formal.name} must be {kinds}, and not a .param of the caller's own")
     if size != data.size_of(formal) and formal.dimensions != (None,):
         raise Mismatch(f"{formal.name} has {data.size_of(formal)} bytes, not {size}")
+    if isinstance(found, Memory):
+        _check_layout(found.variable, formal)
+    if not alike(type, data.element_type(formal)):
+        raise Mismatch(f"{formal.name} is {data.element_type(formal)}, not {type}")
     return place
+
+
+def _check_layout(actual: tree.Variable, formal: tree.Variable) -> None:
+    if bool(actual.dimensions) != bool(formal.dimensions):
+        raise Mismatch(f"only one of {actual.name} and {formal.name} is an array")
+    if (alignment := data.alignment_of(actual)) != data.alignment_of(formal):
+        raise Mismatch(f"{formal.name} is aligned to {data.alignment_of(formal)} bytes, not {alignment}")

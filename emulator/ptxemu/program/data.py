@@ -34,7 +34,7 @@ def alignment_of(variable: tree.Variable) -> int:
 
 
 def size_of(variable: tree.Variable) -> int:
-    return element_size(variable) * math.prod(_lengths(variable))
+    return element_size(variable) * (math.prod(_lengths(variable)) if variable.dimensions else 1)
 
 
 def aligned(offset: int, alignment: int) -> int:
@@ -68,15 +68,19 @@ def initial_values(variable: tree.Variable) -> list[Initial]:
     """They follow one another with no gaps, as ptxas stores them. The manual would pad a short row with zeros."""
     if variable.initialiser is None:
         return []
-    if variable.space not in ("global", "const") or variable.extern:
+    if variable.space not in ("global", "const"):
         raise Refused(f"{variable.name} cannot have an initialiser in .{variable.space}", variable.line)
     shape = _lengths(variable) + ((variable.vector,) if variable.vector > 1 else ())
     size, values = element_type(variable).size, _flatten(variable, variable.initialiser, shape)
     return [Initial(index * size, size, value) for index, value in enumerate(values)]
 
 
-def _initial_bits(value: tree.Integer | tree.Float, element: Type) -> int | None:
+def _initial_bits(
+    value: tree.Integer | tree.Float | tree.AddressOf, element: Type
+) -> int | tree.AddressOf | None:
     """ptxas is looser here than with operands: it stores a `0f` literal's bits as they are, whatever the width."""
+    if isinstance(value, tree.AddressOf):
+        return value if element.name in ("u32", "u64") or (element.name == "u8" and value.mask) else None
     if isinstance(value, tree.Float) and element.name in ("b32", "b64", "f64"):
         return value.bits if value.width <= element.width else constant_bits(value, TYPES["f32"])
     return constant_bits(value, element)
@@ -99,7 +103,7 @@ def _flatten(
         raise Refused(f"the initialiser of {variable.name} does not have its shape", variable.line)
     else:
         element = element_type(variable)
-        bits = value if isinstance(value, tree.AddressOf) else _initial_bits(value, element)
+        bits = _initial_bits(value, element)
         if bits is None:
             raise Refused(f"the initialiser of {variable.name} is not of type {element}", variable.line)
         yield bits

@@ -1,24 +1,60 @@
 """Chooses the definition that an instruction means, or says why there is none."""
 
+from collections.abc import Hashable
+
 from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.isa import matching
 from ptxemu.isa.matching import Match, Parameter
 from ptxemu.isa.notation import Kind, Since
+from ptxemu.program import operands, templates
+from ptxemu.program.availability import Dialect
+from ptxemu.program.binder import Binder, Mismatch
 from ptxemu.program.calls import bind_call
 from ptxemu.program.names import Names
-from ptxemu.program.operands import Binder, Mismatch
 from ptxemu.program.ops import CARRY, Destination, Op, Routine, Source
+from ptxemu.program.templates import Blanks, Template
 from ptxemu.syntax import tree
 from ptxemu.syntax.types import TYPES
 
+_TEMPLATES: dict[Hashable, Template] = {}
+_MOST_TEMPLATES = 1 << 13
+
 
 def decode(
-    statement: tree.Instruction, names: Names, routine: Routine, module: Since
-) -> tuple[Op, list[Routine]]:
-    """The op, and the routines whose address it takes. `module` holds the version and the target."""
+    statement: tree.Instruction,
+    names: Names,
+    routine: Routine,
+    dialect: Dialect,
+    addressed: dict[int, Routine],
+) -> Op:
+    """The routines whose address it takes are added to `addressed`."""
+    matches, guard = matching.matches(statement.mnemonic), statement.guard
+    shape: list[Hashable] = [matches, dialect, routine.syntax.is_kernel, guard is None]
+    blanks: Blanks = {}
+    is_usual = templates.describe(
+        (*statement.operands, guard) if guard else statement.operands, names, shape, blanks
+    )
+    key = tuple(shape)
+    if is_usual and (template := _TEMPLATES.get(key)):
+        return template.filled(blanks, routine, statement)
+
+    op, binder = _choose(matches, statement, names, routine, dialect)
+    for variable in binder.variables_named:
+        routine.variables[variable] = None
+    for callee in binder.routines_named:
+        addressed[callee.address] = callee
+    if is_usual and not binder.variables_named:
+        if len(_TEMPLATES) >= _MOST_TEMPLATES:
+            _TEMPLATES.clear()
+        _TEMPLATES[key] = Template.of(op, blanks)
+    return op
+
+
+def _choose(
+    matches: tuple[Match, ...], statement: tree.Instruction, names: Names, routine: Routine, dialect: Dialect
+) -> tuple[Op, Binder]:
     count = len(statement.operands)
-    matches = matching.matches(statement.mnemonic)
     newer: list[Since] = []
     reasons: list[tuple[int, str]] = []  # the reason of the attempt that got furthest is given
     for match in matches:
@@ -31,16 +67,16 @@ def decode(
             if len(signature) != count and not (signature and signature[0].role == "call"):
                 reasons.append((-1, f"it does not take {count} operand{'s' * (count != 1)}"))
                 continue
-            binder = Binder(match, names, routine)
+            binder = Binder(match, names, routine, dialect)
             try:
                 guard = _bind(binder, signature, statement)
             except Mismatch as mismatch:
                 reasons.append((len(binder.sources) + len(binder.destinations), str(mismatch)))
                 continue
-            if reason := _unavailable(match, binder, module):
+            if reason := _unavailable(match, binder):
                 reasons.append((count + 3, reason))
                 continue
-            return _op(binder, guard, statement), binder.routines_named
+            return _op(binder, guard, statement), binder
     if newer and not any(progress > count + 2 for progress, _ in reasons):
         reason = f"it {card.needs(min(since.sm for since in newer))}"
     else:
@@ -57,24 +93,22 @@ def _bind(binder: Binder, signature: tuple[Parameter, ...], statement: tree.Inst
         binder.call = bind_call(binder, statement.operands)
     else:
         for parameter, operand in zip(signature, statement.operands, strict=True):
-            binder.bind(parameter, operand)
-    return binder.source(statement.guard, TYPES["pred"]) if statement.guard else None
+            operands.bind(binder, parameter, operand)
+    return operands.source(binder, statement.guard, TYPES["pred"]) if statement.guard else None
 
 
-def _unavailable(match: Match, binder: Binder, module: Since) -> str | None:
-    since, definition = binder.since, match.definition
-    if since.sm > module.sm:
-        return f"it needs sm_{since.sm} or later, and the module's .target is sm_{module.sm}"
-    if since.ptx > module.ptx:
-        return f"it needs .version {since.ptx} or later, and the module has {module.ptx}"
-    if match.removed and module.later(match.removed) == module:
+def _unavailable(match: Match, binder: Binder) -> str | None:
+    check = match.definition.check
+    if reason := binder.dialect.lacks(binder.since):
+        return f"it {reason}"
+    if match.removed and not binder.dialect.lacks(match.removed):
         return f"it is not supported from .version {match.removed.ptx} on this target"
     # Selectors and immediates are known only now.
-    return definition.check(binder.form) if definition.check and binder.form.details else None
+    return check(binder.detailed_form()) if check and binder.details else None
 
 
 def _op(binder: Binder, guard: Source | None, statement: tree.Instruction) -> Op:
-    definition, form = binder.definition, binder.form
+    definition, form = binder.definition, binder.detailed_form()
     if definition.reads_carry:
         binder.sources["carry"] = Source(CARRY, 1)
     if "cc" in form:

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, chain
+from operator import attrgetter
 
 from ptxemu import card
 from ptxemu.program.linking import RESERVED, callees_first, lay_out_shared
 from ptxemu.program.module import Program
 from ptxemu.program.ops import CARRY, FrameSlot, Op, Register, Routine
 from ptxemu.syntax import tree
+
+_SIZE, _OPCODE = attrgetter("type.size"), attrgetter("form.opcode")
 
 
 @dataclass(eq=False)
@@ -41,11 +45,10 @@ class Kernel:
 def kernel_of(program: Program, name: str) -> Kernel:
     routine = program.kernels[name]
     routines = callees_first([routine], program.addressed.values())
-    registers = sorted((CARRY, *(r for each in routines for r in each.registers)), key=lambda r: -r.type.size)
-    offsets, register_bytes = {}, 0
-    for register in registers:
-        offsets[register] = register_bytes
-        register_bytes += register.type.size
+    registers = [CARRY, *chain.from_iterable(each.registers for each in routines)]
+    registers.sort(key=_SIZE, reverse=True)
+    *offsets, register_bytes = accumulate(map(_SIZE, registers), initial=0)
+    ops = list(chain.from_iterable(each.ops for each in routines))
     addresses, static_shared, dynamic_start = lay_out_shared(routines)
     position = {each: index for index, each in enumerate(routines)}
     recurses = any(
@@ -58,16 +61,16 @@ def kernel_of(program: Program, name: str) -> Kernel:
         routine=routine,
         routines=routines,
         parameters=[slot for slot in routine.parameters if isinstance(slot, FrameSlot)],
-        register_offsets=offsets,
+        register_offsets=dict(zip(registers, offsets, strict=True)),
         register_bytes=register_bytes,
         shared_addresses=addresses,
         static_shared=static_shared,
         dynamic_shared_start=dynamic_start,
         static_stack=min(routine.frame_size + frames, card.MAX_LOCAL),
-        stack_grows=recurses or any(op.form.opcode == "alloca" for each in routines for op in each.ops),
-        blocks_communicate=any(_reaches_other_blocks(op) for each in routines for op in each.ops),
+        stack_grows=recurses or "alloca" in map(_OPCODE, ops),
+        blocks_communicate=any(_reaches_other_blocks(op) for op in ops if op.communicates),
     )
 
 
 def _reaches_other_blocks(op: Op) -> bool:
-    return op.communicates and op.form.space != "shared" and op.form.opcode != "mbarrier"
+    return op.form.space != "shared" and op.form.opcode != "mbarrier"

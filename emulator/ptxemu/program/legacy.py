@@ -1,7 +1,5 @@
 """Rewrites a function from before PTX 1.4 in the terms of 1.4."""
 
-from dataclasses import replace
-
 from ptxemu.syntax import tree
 
 FIRST_MODERN_VERSION = 1.4
@@ -15,17 +13,17 @@ _IMPLIED = {
 }
 
 
-def modernised(function: tree.Function) -> tree.Function:
+def modernise(function: tree.Function) -> None:
     """Kernels declared their parameters in their bodies, and roundings went without saying."""
     if function.body is None:
-        return function
-    parameters, statements = list(function.parameters), []
+        return
+    statements = []
     for statement in function.body.statements:
         if function.is_kernel and isinstance(statement, tree.Variable) and statement.space == "param":
-            parameters.append(statement)
+            function.parameters.append(statement)
         else:
             statements.append(_explicit(statement))
-    return replace(function, parameters=parameters, body=tree.Scope(statements))
+    function.body = tree.Scope(statements)
 
 
 def _explicit(statement: tree.Statement) -> tree.Statement:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ptxemu import card
 from ptxemu.errors import Refused
-from ptxemu.program import data
+from ptxemu.program import data, placement
 from ptxemu.program.ops import Routine
 from ptxemu.syntax import tree
 
@@ -26,23 +26,42 @@ class SharedLayout(NamedTuple):
 def routines_of(module: tree.Module) -> dict[str, Routine]:
     """One for each function, however often it is declared, under its name and its aliases."""
     routines: dict[str, Routine] = {}
-    for function in module.functions:
-        known = routines.get(function.name)
-        if known is None:
+    for function in module.declarations:
+        if not isinstance(function, tree.Function):
+            continue
+        placement.check_signature(function)
+        if function.body is not None and function.linkage == ".extern":
+            raise Refused(f"{function.name} is .extern, and cannot have a body", function.line)
+        if known := routines.get(function.name):
+            _check_redeclared(known.syntax, function)
+            function.linkage, known.syntax = known.syntax.linkage, function
+        else:
             routines[function.name] = Routine(function, _ADDRESS_STEP * (len(routines) + 1))
-        elif _outline(known.syntax) != _outline(function):
-            raise Refused(
-                f"{function.name} differs from its declaration on line {known.syntax.line}", function.line
-            )
-        elif function.body is not None:
-            if known.syntax.body is not None:
-                raise Refused(f"{function.name} is defined twice", function.line)
-            known.syntax = function
-    for alias, name, line in module.aliases:
-        if name not in routines:
-            raise Refused(f"the alias {alias} names {name}, which is not a function", line)
-        routines[alias] = routines[name]
+    for alias in module.aliases:
+        routines[alias.alias] = _aliased(alias, routines)
+    for routine in routines.values():
+        if is_unresolved(routine) and routine.syntax.linkage != ".extern":
+            raise Refused(why_unresolved(routine.name), routine.syntax.line)
     return routines
+
+
+def variables_of(module: tree.Module) -> dict[str, tree.Variable]:
+    """The definition of each, or else its first `.extern` declaration."""
+    variables: dict[str, tree.Variable] = {}
+    for variable in module.declarations:
+        if not isinstance(variable, tree.Variable):
+            continue
+        placement.check_in_module(variable, module.version)
+        known = variables.setdefault(variable.name, variable)
+        if known is variable:
+            continue
+        if not known.extern and not variable.extern:
+            raise Refused(f"{variable.name} is declared twice", variable.line)
+        if known.type != variable.type or not variable.linkage:
+            raise Refused(f"{variable.name} differs from its declaration on line {known.line}", variable.line)
+        if not variable.extern:
+            variables[variable.name] = variable
+    return variables
 
 
 def is_unresolved(routine: Routine) -> bool:
@@ -88,6 +107,35 @@ def lay_out_shared(routines: list[Routine]) -> SharedLayout:
     return SharedLayout(addresses | dict.fromkeys(dynamic, start), end - reserved, start)
 
 
-def _outline(function: tree.Function) -> tuple[bool, list[int], list[int]]:
-    returns, parameters = (list(map(data.size_of, each)) for each in (function.returns, function.parameters))
-    return function.is_kernel, returns, parameters
+def _check_redeclared(known: tree.Function, function: tree.Function) -> None:
+    name, line = function.name, function.line
+    if _outline(known) != _outline(function) or function.linkage not in ("", known.linkage):
+        raise Refused(f"{name} differs from its declaration on line {known.line}", line)
+    if known.body is not None:
+        raise Refused(f"{name} is {'defined twice' if function.body else 'declared after its body'}", line)
+    if known.linkage == ".extern" and function.body is not None:
+        raise Refused(f"{name} is .extern on line {known.line}, and cannot have a body", line)
+
+
+def _aliased(alias: tree.Alias, routines: dict[str, Routine]) -> Routine:
+    declared, named = routines.get(alias.alias), routines.get(alias.name)
+    if named is None or named.syntax.is_kernel:
+        reason = f"names {alias.name}, which is not a function"
+    elif named.syntax.linkage == ".weak":
+        reason = f"names {alias.name}, which is .weak"
+    elif declared is None or declared.syntax.body is not None:
+        reason = "must be declared as a function, with no body or other alias"
+    elif _outline(declared.syntax) != _outline(named.syntax):
+        reason = f"is declared unlike {alias.name}"
+    else:
+        return named
+    raise Refused(f"the alias {alias.alias} {reason}", alias.line)
+
+
+def _outline(function: tree.Function) -> tuple[object, ...]:
+    """What all declarations of a function must agree on."""
+    formals = [
+        (variable.space, variable.type, data.size_of(variable), data.alignment_of(variable))
+        for variable in (*function.returns, *function.parameters)
+    ]
+    return function.is_kernel, ".noreturn" in function.directives, len(function.returns), formals

@@ -1,18 +1,17 @@
 """Validates a whole module and lays it out."""
 
 import gc
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.interface import Label
-from ptxemu.isa.notation import Since
 from ptxemu.profiles import Profile
-from ptxemu.program import data, legacy, linking
+from ptxemu.program import addresses, availability, data, legacy, linking, placement
 from ptxemu.program.instructions import decode
 from ptxemu.program.names import Entity, Memory, Names, Reference, Registers
-from ptxemu.program.ops import FrameSlot, Op, Place, Routine
+from ptxemu.program.ops import FrameSlot, Op, Place, Register, Routine
 from ptxemu.syntax import tree
 from ptxemu.syntax.declarations import OPAQUE_TYPES
 from ptxemu.syntax.parser import parse
@@ -56,28 +55,40 @@ def program_of(text: str, profile: Profile) -> Program:
 
 class _Builder:
     def __init__(self, module: tree.Module, profile: Profile) -> None:
+        self.module, self.dialect = module, availability.dialect_of(module)
         if module.version < legacy.FIRST_MODERN_VERSION:
-            functions = list(map(legacy.modernised, module.functions))
-            module = replace(module, version=legacy.FIRST_MODERN_VERSION, functions=functions)
-        self.module = module
-        self.since = Since(module.version, module.target)
-        self.program = Program(profile, module.files)
-        self.names = Names()
+            self.dialect = self.dialect._replace(version=legacy.FIRST_MODERN_VERSION)
+            for declaration in module.declarations:
+                if isinstance(declaration, tree.Function):
+                    legacy.modernise(declaration)
+        self.program = Program(profile, module.files, routines=linking.routines_of(module))
+        self.variables = linking.variables_of(module)
+        self.registers: list[Register] = []
+        self.names = Names(None, self.registers)
         self.global_size = self.shared_size = 0
 
     def build(self) -> Program:
         program = self.program
-        self.declare_routines()
-        defined = {variable.name for variable in self.module.variables if not variable.extern}
-        external = {v.name: v for v in self.module.variables if v.extern and v.name not in defined}
-        variables = [v for v in self.module.variables if not v.extern or external.get(v.name) is v]
-        for variable in variables:
-            self.declare_static(variable, self.names)
-        for variable in variables:
-            self.initialise(variable, self.names)
+        locals_ = self.lay_out_module_locals()
+        declared: set[object] = set()
+        for declaration in self.module.declarations:
+            if isinstance(declaration, tree.Function):
+                routine = program.routines[declaration.name]
+                if declaration.name not in declared:
+                    declared.add(declaration.name)
+                    self.names.declare(declaration.name, routine, declaration.line)
+                if routine.syntax is declaration:
+                    self.define(routine)
+                continue
+            variable = self.variables[declaration.name]
+            if variable not in declared:
+                declared.add(variable)
+                self.declare_in_module(variable, locals_)
+            if variable is declaration:
+                self.initialise(variable, self.names)
+        for kernel in program.kernels.values():
+            kernel.registers += self.registers
         routines = dict.fromkeys(program.routines.values())
-        for routine in routines:
-            self.define(routine)
         for routine in linking.callees_first(routines, program.addressed.values()):
             for label in (routine.entry, *routine.labels):
                 label.pc += len(program.ops)
@@ -87,12 +98,28 @@ class _Builder:
                 linking.lay_out_shared(linking.callees_first([kernel], program.addressed.values()))
         return program
 
-    def declare_routines(self) -> None:
-        self.program.routines = linking.routines_of(self.module)
-        for name, routine in self.program.routines.items():
-            self.names.declare(name, routine, routine.syntax.line)
-            if routine.syntax.is_kernel and routine.syntax.body is not None:
-                self.program.kernels[name] = routine
+    def lay_out_module_locals(self) -> dict[tree.Variable, int]:
+        """They start the frame of every kernel, where its functions find them too."""
+        offsets, end = {}, 0
+        for variable in self.variables.values():
+            if variable.space == "local":
+                offsets[variable] = data.aligned(end, data.alignment_of(variable))
+                end = offsets[variable] + data.size_of(variable)
+                data.within(end, card.MAX_LOCAL, "local memory", variable)
+        for routine in self.program.routines.values():
+            if routine.syntax.is_kernel:
+                routine.frame_size = end
+        return offsets
+
+    def declare_in_module(self, variable: tree.Variable, locals_: dict[tree.Variable, int]) -> None:
+        if variable.space == "reg":
+            self.names.declare_registers(variable)
+        elif variable.space == "local":
+            self.names.declare(
+                variable.name, Memory(variable, "local", None, locals_[variable]), variable.line
+            )
+        else:
+            self.declare_static(variable, self.names)
 
     def declare_static(self, variable: tree.Variable, names: Names) -> None:
         program, size = self.program, data.size_of(variable)
@@ -114,68 +141,72 @@ class _Builder:
             offset = data.aligned(program.constant_size, data.alignment_of(variable))
             program.constant_size = data.within(offset + size, card.MAX_CONSTANT, "constant memory", variable)
             entity = program.variables[variable] = Memory(variable, "const", None, offset)
-        elif variable.space == "global":
+        else:
             self.global_size = data.within(
                 self.global_size + size, program.profile.global_memory, "global memory", variable
             )
             entity = program.variables[variable] = Memory(variable, "global", variable)
-        else:
-            raise Refused(f"a .{variable.space} variable must be declared in a function", variable.line)
         names.declare(variable.name, entity, variable.line)
 
     def initialise(self, variable: tree.Variable, names: Names) -> None:
         for initial in data.initial_values(variable):
-            target = None
-            if isinstance(initial.value, tree.AddressOf):
-                target = names.find(initial.value.name)
-                if isinstance(target, Routine):
-                    if linking.is_unresolved(target):
-                        raise Refused(linking.why_unresolved(target.name), variable.line)
-                    self.program.addressed[target.address] = target
-                elif not (isinstance(target, Memory) and target.space in ("global", "const")):
-                    reason = f"{initial.value.name} is not a function, or a global or constant variable"
-                    raise Refused(reason, variable.line)
+            value = initial.value
+            target = self.pointee(value, names, variable.line) if isinstance(value, tree.AddressOf) else None
             self.program.initial.setdefault(variable, []).append((initial, target))
+
+    def pointee(self, address: tree.AddressOf, names: Names, line: int) -> Entity:
+        target = names.find(address.name)
+        if isinstance(target, Routine):
+            if linking.is_unresolved(target):
+                raise Refused(linking.why_unresolved(target.name), line)
+            if address.offset or address.generic:
+                raise Refused(f"the function {address.name} takes no offset and no generic()", line)
+            since = addresses.OF_A_KERNEL if target.syntax.is_kernel else addresses.OF_A_FUNCTION
+            self.dialect.require(since, f"the address of {address.name}", line)
+            self.program.addressed[target.address] = target
+        elif not (isinstance(target, Memory) and target.space in ("global", "const")):
+            reason = f"{address.name} is not a function, or a global or constant variable, declared so far"
+            raise Refused(reason, line)
+        return target
 
     def define(self, routine: Routine) -> None:
         function = routine.syntax
-        names = Names(self.names, routine)
+        names = Names(self.names, routine.registers)
         if function.is_kernel:
             self.declare_kernel_parameters(routine, names)
         else:
             routine.registers += [routine.frame, routine.return_pc, routine.caller_stack, routine.activations]
-            routine.returns = [self.declare_formal(variable, names, routine) for variable in function.returns]
+            routine.returns = [
+                self.declare_formal(each, "result", names, routine) for each in function.returns
+            ]
             routine.parameters = [
-                self.declare_formal(variable, names, routine) for variable in function.parameters
+                self.declare_formal(each, "input", names, routine) for each in function.parameters
             ]
         if function.body is not None:
-            falling_off = tree.Instruction(
-                mnemonic="ret", operands=(), guard=None, line=function.line, position=None
-            )
-            self.define_scope(
-                tree.Scope([*function.body.statements, falling_off]), names, routine, routine.frame_size
-            )
+            falling_off = tree.Instruction("ret", operands=(), guard=None, line=function.line, position=None)
+            self.define_scope([*function.body.statements, falling_off], names, routine, routine.frame_size)
+            if function.is_kernel:
+                self.program.kernels[function.name] = routine
 
     def declare_kernel_parameters(self, routine: Routine, names: Names) -> None:
-        end = 0
+        end, limit = 0, self.dialect.parameter_bytes
+        what = "kernel parameters" + " (for this .version and .target)" * (limit < card.MAX_PARAMETERS)
         for variable in routine.syntax.parameters:
-            if variable.space != "param":
-                raise Refused(f"the kernel parameter {variable.name} must be bytes in .param", variable.line)
             slot = FrameSlot(data.aligned(end, data.alignment_of(variable)), data.size_of(variable))
-            end = data.within(slot.offset + slot.size, card.MAX_PARAMETERS, "kernel parameters", variable)
+            end = data.within(slot.offset + slot.size, limit, what, variable)
             routine.parameters.append(slot)
-            names.declare(variable.name, Memory(variable, "param", None, slot.offset), variable.line)
+            names.declare(variable.name, Memory(variable, "param", None, slot.offset, "input"), variable.line)
 
-    def declare_formal(self, variable: tree.Variable, names: Names, routine: Routine) -> Place:
+    def declare_formal(self, variable: tree.Variable, role: str, names: Names, routine: Routine) -> Place:
         if variable.space == "param":
-            return self.declare_in_frame(variable, names, routine, routine.frame_size)
+            return self.declare_in_frame(variable, names, routine, routine.frame_size, role)
         names.declare_registers(variable)
         found = names.find(variable.name)
         assert isinstance(found, Registers)
         return found.parts
 
     def declare_in_frame(
-        self, variable: tree.Variable, names: Names, routine: Routine, used: int
+        self, variable: tree.Variable, names: Names, routine: Routine, used: int, role: str = ""
     ) -> FrameSlot:
         data.initial_values(variable)
         alignment = data.alignment_of(variable)
@@ -186,33 +217,50 @@ class _Builder:
         routine.frame_size = max(routine.frame_size, end)
         routine.frame_alignment = max(routine.frame_alignment, alignment)
         base = None if routine.syntax.is_kernel else routine.frame
-        names.declare(variable.name, Memory(variable, "local", base, slot.offset), variable.line)
+        names.declare(variable.name, Memory(variable, "local", base, slot.offset, role), variable.line)
         return slot
 
-    def define_scope(self, scope: tree.Scope, outer: Names, routine: Routine, frame_used: int) -> None:
-        names = Names(outer, routine)
+    def define_scope(
+        self, statements: list[tree.Statement], names: Names, routine: Routine, frame_used: int
+    ) -> None:
         labels = {}
-        for statement in scope.statements:
+        for statement in statements:
             if isinstance(statement, tree.Label):
                 labels[statement.name] = Label()
                 names.declare(statement.name, labels[statement.name], statement.line)
         routine.labels += labels.values()
-        for statement in scope.statements:
+        for statement in statements:
             if isinstance(statement, tree.Instruction):
-                op, addressed = decode(statement, names, routine, self.since)
-                routine.ops.append(op)
-                for callee in addressed:
-                    self.program.addressed[callee.address] = callee
+                routine.ops.append(decode(statement, names, routine, self.dialect, self.program.addressed))
+            elif isinstance(statement, tree.Variable):
+                frame_used = self.declare_in_function(statement, names, routine, frame_used)
             elif isinstance(statement, tree.Label):
                 labels[statement.name].pc = len(routine.ops)
             elif isinstance(statement, tree.Scope):
-                self.define_scope(statement, names, routine, frame_used)
-            elif isinstance(statement, tree.Targets):
-                names.declare(statement.name, statement, statement.line)
-            elif statement.space == "reg":
-                names.declare_registers(statement)
-            elif statement.space in ("local", "param"):
-                frame_used = sum(self.declare_in_frame(statement, names, routine, frame_used))
+                self.define_scope(statement.statements, Names(names, routine.registers), routine, frame_used)
             else:
-                self.declare_static(statement, names)
-                self.initialise(statement, names)
+                _declare_targets(statement, names)
+
+    def declare_in_function(
+        self, variable: tree.Variable, names: Names, routine: Routine, frame_used: int
+    ) -> int:
+        """Gives how much of the frame is used after it."""
+        if variable.space == "reg":
+            names.declare_registers(variable)
+            return frame_used
+        placement.check_in_function(variable)
+        if variable.space in ("local", "param"):
+            return sum(self.declare_in_frame(variable, names, routine, frame_used))
+        self.declare_static(variable, names)
+        self.initialise(variable, names)
+        return frame_used
+
+
+def _declare_targets(targets: tree.Targets, names: Names) -> None:
+    kind, noun = (Label, "label") if targets.directive == ".branchtargets" else (Routine, "function")
+    for name in targets.names:
+        if not isinstance(names.find(name), kind):
+            raise Refused(f"{name} is not a {noun}", targets.line)
+    if targets.prototype:
+        placement.check_signature(targets.prototype)
+    names.declare(targets.name, targets, targets.line)

@@ -4,6 +4,7 @@ import math
 import operator
 import re
 import struct
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,7 @@ _INTEGER = re.compile(
     r"(?:0[xX](?P<_16>[0-9a-fA-F]+)|0[bB](?P<_2>[01]+)|(?P<_8>0[0-7]*)|(?P<_10>[1-9]\d{0,999}))U?"
 )
 _FLOAT_BITS = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
+_SINGLE_PREFIXES = ("0f", "0F")
 _DECIMAL = re.compile(r"(?=.*[.eE])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
@@ -36,6 +38,8 @@ _BITWISE: dict[str, Callable[[int, int], int]] = {"&": operator.and_, "|": opera
 
 def expression(tokens: Tokens, prefix: str = "") -> Constant:
     """`prefix` is a unary operator that the caller has taken already."""
+    if not prefix and tokens.current[:2] in _SINGLE_PREFIXES:
+        return _literal(tokens)
     value = _binary(tokens, 0, prefix)
     if not tokens.accept("?"):
         return value
@@ -44,11 +48,17 @@ def expression(tokens: Tokens, prefix: str = "") -> Constant:
         tokens.expect(":")
         if_false = expression(tokens)
     # The manual makes the result unsigned if either choice is. ptxas keeps the type of the one chosen.
-    return if_true if _whole(value, tokens).value else if_false
+    choices = _whole(if_false, tokens), _whole(if_true, tokens)
+    return choices[_whole(value, tokens).value != 0]
 
 
 def integer(tokens: Tokens) -> int:
     return _whole(expression(tokens), tokens).value
+
+
+def offset(tokens: Tokens) -> int:
+    """What may follow a name. To go back is to add a negative number, as in `a+-4`."""
+    return integer(tokens) if tokens.accept("+") else 0
 
 
 def count(tokens: Tokens) -> int:
@@ -79,6 +89,8 @@ def _binary(tokens: Tokens, lowest: int, prefix: str = "") -> Constant:
 
 
 def _unary(tokens: Tokens) -> Constant:
+    if tokens.current[:2] in _SINGLE_PREFIXES:
+        raise Refused("a 0f constant can be part of an expression only in parentheses", tokens.line)
     if tokens.current not in ("(", "+", "-", "!", "~"):
         return _literal(tokens)
     symbol = tokens.take()
@@ -105,6 +117,8 @@ def _prefixed(symbol: str, value: Constant, tokens: Tokens) -> Constant:
 
 def _literal(tokens: Tokens) -> Constant:
     value = _value_of(tokens.current)
+    if value is None and len(tokens.current) < 2000 and _DECIMAL.fullmatch(tokens.current):
+        raise Refused(f"the constant {tokens.current[:40]} is outside the normal range of .f64", tokens.line)
     if value is None:
         raise tokens.unexpected("a constant")
     if isinstance(value, Integer) and value.value >> 64:
@@ -122,7 +136,8 @@ def _value_of(text: str) -> Constant | None:
     if _FLOAT_BITS.fullmatch(text):
         return Float(int(text[2:], 16), 4 * (len(text) - 2))
     if len(text) < 2000 and _DECIMAL.fullmatch(text):
-        return _double(float(text))
+        is_zero = not text.lower().partition("e")[0].strip("0.")
+        return _double(float(text)) if is_zero or sys.float_info.min <= float(text) < math.inf else None
     return Integer(32) if text == "WARP_SZ" else None
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.syntax import constants
 from ptxemu.syntax.tokens import Tokens
@@ -9,32 +10,35 @@ from ptxemu.syntax.tree import AddressOf, Initialiser, Integer, Variable
 from ptxemu.syntax.types import TYPES
 
 SPACES = (".reg", ".const", ".global", ".local", ".param", ".shared", ".tex")
-STARTS = (*SPACES, ".align")
+STARTS = (*SPACES, ".align", ".attribute")
 OPAQUE_TYPES = ("texref", "surfref", "samplerref")
 MAX_REGISTERS = 1 << 22
 MAX_EXPANDED_NAMES = 1 << 18
 _MAX_DIMENSIONS = 32
-_POINTEES = (*SPACES, *(f".{name}" for name in OPAQUE_TYPES))
-_DECLARABLE = (TYPES.keys() - {"bf16", "bf16x2", "tf32"}) | set(OPAQUE_TYPES)
+_POINTEES = (".const", ".global", ".local", ".shared", *(f".{name}" for name in OPAQUE_TYPES))
+_DECLARABLE = {f".{name}" for name in (*TYPES, *OPAQUE_TYPES)} - {".bf16", ".bf16x2", ".tf32"}
+_LATER_TYPES = ("b128", "f16x2", *OPAQUE_TYPES)
 
 
-def variables(tokens: Tokens, extern: bool = False) -> list[Variable]:
+def variables(tokens: Tokens, linkage: str = "") -> list[Variable]:
     """`.space .type a, b[4] = {...};`"""
     common = _space_and_type(tokens)
-    common.extern = extern
-    declared = []
-    while True:
+    if linkage == ".common" and common.space != "global":
+        raise Refused("a .common variable must be in .global", common.line)
+    declared: list[Variable] = []
+    while not tokens.accept(";"):
+        if declared and not tokens.accept(","):
+            raise tokens.unexpected("';'")
         variable = _declarator(tokens, common)
-        if tokens.current != "<":
+        variable.linkage, variable.extern = linkage, linkage == ".extern"
+        if tokens.current != "<" or variable.dimensions:
             declared.append(_with_initialiser(tokens, variable))
         elif variable.space == "reg":
             variable.count = _range_length(tokens, MAX_REGISTERS, "registers in one declaration")
             declared.append(variable)
         else:
             declared += [replace(variable, name=name) for name in numbered(tokens, variable.name)]
-        if not tokens.accept(","):
-            tokens.expect(";")
-            return declared
+    return declared
 
 
 def numbered(tokens: Tokens, name: str) -> list[str]:
@@ -46,24 +50,29 @@ def numbered(tokens: Tokens, name: str) -> list[str]:
     return [f"{name}{number}" for number in range(count)]
 
 
-def parameters(tokens: Tokens) -> list[Variable]:
-    """A list in parentheses, which may be left out."""
+def parameters(tokens: Tokens, of_kernel: bool = False, unnamed: bool = False) -> list[Variable]:
+    """A list in parentheses, which may be left out. With `unnamed`, `_` can stand for a name."""
     declared: list[Variable] = []
     if tokens.accept("("):
         while not tokens.accept(")"):
             if declared:
                 tokens.expect(",")
-            if tokens.current not in (".param", ".reg"):
+            if tokens.current not in (".param", ".reg", ".align"):
                 raise tokens.unexpected("'.param' or '.reg'")
-            declared.append(_declarator(tokens, _space_and_type(tokens)))
+            common = _space_and_type(tokens)
+            if of_kernel:
+                tokens.note("a kernel's parameter list")
+                _pointer_attributes(tokens)
+            elif common.space == "param":
+                tokens.note(".param in a .func")
+            declared.append(parameter := _declarator(tokens, common, unnamed or of_kernel))
+            if len(parameter.dimensions) > 1 or parameter.space not in ("param", "reg"):
+                raise Refused(
+                    f"{parameter.name} must be in .param or .reg, with at most one length", common.line
+                )
+            if parameter.dimensions == (None,):
+                tokens.note("a parameter with no length")
     return declared
-
-
-def skip_attribute(tokens: Tokens) -> None:
-    """`.attribute(.managed)` and its like matter only to a host with memory of its own."""
-    if tokens.accept(".attribute"):
-        tokens.expect("(")
-        skip_to_closing(tokens, "(", ")")
 
 
 def skip_to_closing(tokens: Tokens, opening: str, closing: str) -> None:
@@ -76,33 +85,58 @@ def skip_to_closing(tokens: Tokens, opening: str, closing: str) -> None:
 
 
 def _space_and_type(tokens: Tokens) -> Variable:
-    alignment = _alignment(tokens) if tokens.accept(".align") else None
-    if tokens.current not in SPACES:
-        raise tokens.unexpected("a state space")
-    variable = Variable("", tokens.take()[1:], "", tokens.line, alignment=alignment)
-    while tokens.at_directive():
-        word = tokens.current[1:]
-        if word == "attribute":
-            skip_attribute(tokens)
+    """`.space .align 8 .v2 .type`. Alignments and attributes may also come before the space."""
+    variable, managed = Variable("", "", "", tokens.line), False
+    while True:
+        if not variable.space and tokens.current in SPACES:
+            variable.space = tokens.take()[1:]
         elif tokens.accept(".align"):
             variable.alignment = _alignment(tokens)
-        elif word in ("v2", "v4"):
-            variable.vector = int(tokens.take()[2])
-        elif word in _DECLARABLE and not variable.type:
-            variable.type = tokens.take()[1:]
-        elif variable.space == "param" and tokens.accept(".ptr"):
-            # These describe the memory pointed to, not the parameter.
-            if tokens.current in _POINTEES:
-                tokens.take()
-            if tokens.accept(".align"):
-                _alignment(tokens)
+        elif tokens.accept(".attribute"):
+            managed = True
+            _attributes(tokens)
         else:
             break
-    if not variable.type:
+    if not variable.space:
+        raise tokens.unexpected("a state space")
+    if tokens.current in (".v2", ".v4"):
+        variable.vector = int(tokens.take()[2])
+    if tokens.current not in _DECLARABLE:
         raise tokens.unexpected("a type")
+    variable.type = (tokens.take_feature() if tokens.current[1:] in _LATER_TYPES else tokens.take())[1:]
+    if variable.space == "tex":
+        tokens.note(".tex")
     if variable.type == "pred" and (variable.space != "reg" or variable.vector > 1):
         raise Refused("a predicate must be a scalar register", variable.line)
+    if variable.vector > 1 and (
+        variable.type in OPAQUE_TYPES or TYPES[variable.type].width * variable.vector > 128
+    ):
+        raise Refused("a vector holds numbers, of at most 128 bits in all", variable.line)
+    if managed and variable.space != "global":
+        raise Refused("a .managed variable must be in .global", variable.line)
     return variable
+
+
+def _attributes(tokens: Tokens) -> None:
+    """`(.managed)` matters only to a host with memory of its own."""
+    tokens.expect("(")
+    while True:
+        if tokens.current == ".unified":
+            raise Refused(f".unified {card.needs(90)}", tokens.line)
+        tokens.note(".managed")
+        tokens.expect(".managed")
+        if not tokens.accept(","):
+            return tokens.expect(")")
+
+
+def _pointer_attributes(tokens: Tokens) -> None:
+    """`.ptr .space .align 8` after the type describes the memory pointed to, not the parameter."""
+    if tokens.current == ".ptr":
+        tokens.take_feature()
+        if tokens.current in _POINTEES:
+            tokens.take()
+    if tokens.accept(".align"):
+        _alignment(tokens)
 
 
 def _alignment(tokens: Tokens) -> int:
@@ -121,31 +155,31 @@ def _range_length(tokens: Tokens, limit: int, what: str, used: int = 0) -> int:
     return count
 
 
-def _declarator(tokens: Tokens, common: Variable) -> Variable:
-    line, name = tokens.line, tokens.name()
-    variable = Variable(
-        name, common.space, common.type, line, common.vector, alignment=common.alignment, extern=common.extern
-    )
+def _declarator(tokens: Tokens, common: Variable, may_be_unnamed: bool = False) -> Variable:
+    line, name = tokens.line, "_" if may_be_unnamed and tokens.accept("_") else tokens.name()
+    variable = Variable(name, common.space, common.type, line, common.vector, alignment=common.alignment)
     while tokens.accept("["):
-        length = None if tokens.current == "]" and not variable.dimensions else constants.integer(tokens)
-        if (length or 0) < 0 or len(variable.dimensions) == _MAX_DIMENSIONS:
-            raise Refused(
-                f"{variable.name} has a negative length, or over {_MAX_DIMENSIONS} of them", tokens.line
-            )
-        variable.dimensions += (length,)
+        length = 0 if tokens.current == "]" else constants.count(tokens)
+        if len(variable.dimensions) == _MAX_DIMENSIONS:
+            raise Refused(f"{name} has over {_MAX_DIMENSIONS} lengths", tokens.line)
+        if variable.dimensions and not length:
+            raise Refused(f"only the first length of {name} can be 0 or left out", tokens.line)
+        variable.dimensions += (length or None,)
         tokens.expect("]")
     return variable
 
 
 def _with_initialiser(tokens: Tokens, variable: Variable) -> Variable:
-    if not tokens.accept("="):
-        if None in variable.dimensions and not variable.extern and variable.space != "param":
-            raise Refused(f"{variable.name}[] needs a length, an initialiser or .extern", variable.line)
-    elif variable.type in OPAQUE_TYPES:  # the image bound to a reference brings its own properties
-        tokens.expect("{")
-        skip_to_closing(tokens, "{", "}")
-    else:
-        variable.initialiser = _initialiser(tokens)
+    if tokens.accept("="):
+        if variable.extern:
+            raise Refused(f"{variable.name} is .extern, and cannot have an initialiser", variable.line)
+        if variable.type in OPAQUE_TYPES:  # the image bound to a reference brings its own properties
+            tokens.expect("{")
+            skip_to_closing(tokens, "{", "}")
+        else:
+            variable.initialiser = _initialiser(tokens)
+    if None in variable.dimensions and not variable.extern and not variable.initialiser:
+        raise Refused(f"{variable.name}[] needs a length, an initialiser or .extern", variable.line)
     return variable
 
 
@@ -166,6 +200,7 @@ def _initialiser(tokens: Tokens) -> Initialiser:
     mask, shift = value.value, (value.value.bit_length() - 1) // 8 * 8
     if mask <= 0 or mask != 0xFF << shift:
         raise Refused(f"a mask must select one byte, and {mask:#x} does not", tokens.line)
+    tokens.note("a mask in an initialiser" if tokens.at_name() else "a masked integer")
     masked = (
         _address(tokens)._replace(mask=mask)
         if tokens.at_name()
@@ -176,9 +211,11 @@ def _initialiser(tokens: Tokens) -> Initialiser:
 
 
 def _address(tokens: Tokens) -> AddressOf:
+    tokens.note("an address in an initialiser")
     name = tokens.name()
     generic = name == "generic" and tokens.accept("(")
     if generic:
+        tokens.note("generic()")
         name = tokens.name()
         tokens.expect(")")
-    return AddressOf(name, constants.integer(tokens) if tokens.current in ("+", "-") else 0, generic)
+    return AddressOf(name, constants.offset(tokens), generic)

@@ -1,56 +1,96 @@
 """Reads one instruction, and writes one back out for messages."""
 
+from collections.abc import Callable
+
+from ptxemu.errors import Refused
 from ptxemu.syntax import constants
 from ptxemu.syntax.tokens import Tokens
 from ptxemu.syntax.tree import Element, Float, Group, Instruction, Integer, Name, Operand, SourcePosition
 
 _CLOSING = {"{": "}", "[": "]", "(": ")"}
+_SINK = Name("_")
+
+
+def guard(tokens: Tokens) -> Name | None:
+    if not tokens.accept("@"):
+        return None
+    prefix = "!" if tokens.accept("!") else ""
+    return Name(tokens.name(), prefix=prefix)
 
 
 def instruction(
-    tokens: Tokens, mnemonic: str, guard: Name | None, line: int, position: SourcePosition | None
+    tokens: Tokens, guard: Name | None, line: int, position: SourcePosition | None
 ) -> Instruction:
-    """Reads what follows the first token of the mnemonic."""
+    if not tokens.at_name():
+        raise tokens.unexpected("a name")
+    mnemonic = tokens.take()
     while tokens.at_directive():
         mnemonic += tokens.take()
-    operands = _operands(tokens, ";", in_call=mnemonic.startswith("call"))
+    operands = _list(tokens, ";", _call_operand if mnemonic.startswith("call") else operand)
     return Instruction(mnemonic, operands, guard, line, position)
 
 
-def _operands(tokens: Tokens, closing: str, in_call: bool = False) -> tuple[Operand, ...]:
+def operand(tokens: Tokens) -> Operand:
+    first = _single(tokens)
+    if tokens.current != "|":
+        return first
+    pair = Group(tokens.take(), (first, _single(tokens)))
+    if pair.items == (_SINK, _SINK):
+        raise Refused("only one of two destinations can be '_'", tokens.line)
+    return pair
+
+
+def _list(tokens: Tokens, closing: str, read: Callable[[Tokens], Operand]) -> tuple[Operand, ...]:
     operands: list[Operand] = []
     while tokens.current != closing:
         if operands and not tokens.accept(","):
             raise tokens.unexpected(f"',' or '{closing}'")
-        operand = _operand(tokens, in_call)
-        if tokens.current == "|":
-            operand = Group(tokens.take(), (operand, _operand(tokens)))
-        operands.append(operand)
+        operands.append(read(tokens))
     tokens.take()
     return tuple(operands)
 
 
-def _operand(tokens: Tokens, in_call: bool = False) -> Operand:
-    mark = tokens.current
-    if mark in ("{", "[") or (mark == "(" and in_call):
-        tokens.take()
-        with tokens.nested():
-            group = Group(mark, _operands(tokens, _CLOSING[mark]))
-        if mark == "[":
-            tokens.accept(".unified")  # says where the address came from, and changes nothing on one device
-        return group
-    prefix = tokens.take() if mark in ("!", "-") else ""
+def _group(tokens: Tokens, read: Callable[[Tokens], Operand]) -> Group:
+    mark = tokens.take()
+    with tokens.nested():
+        return Group(mark, _list(tokens, _CLOSING[mark], read))
+
+
+def _call_operand(tokens: Tokens) -> Operand:
+    return _group(tokens, _single) if tokens.current == "(" else _single(tokens)
+
+
+def _single(tokens: Tokens) -> Operand:
+    if tokens.current in ("{", "["):
+        return _bracketed(tokens)
+    prefix = tokens.take() if tokens.current in ("!", "-") else ""
     if not tokens.at_name() or tokens.current == "WARP_SZ":
         return constants.expression(tokens, prefix)
     name, _, selector = tokens.take().partition(".")
-    if tokens.current == "[":
-        tokens.take()
+    if prefix or selector:
+        return Name(name, selector, prefix)
+    if tokens.accept("["):
         with tokens.nested():
-            element = Element(name, _operand(tokens))
+            element = Element(name, _place(_single(tokens), tokens))
         tokens.expect("]")
         return element
-    offset = constants.integer(tokens) if tokens.current in ("+", "-") else 0
-    return Name(name, selector, prefix, offset)
+    return Name(name, offset=constants.offset(tokens))
+
+
+def _bracketed(tokens: Tokens) -> Group:
+    group = _group(tokens, _single)
+    if group.mark == "[" and group.items:
+        _place(group.items[0], tokens)
+        tokens.accept(".unified")  # says where the address came from, and changes nothing on one device
+    elif any(isinstance(item, Element) or (isinstance(item, Name) and item.offset) for item in group.items):
+        raise Refused("syntax error: a vector's elements take no offsets or subscripts", tokens.line)
+    return group
+
+
+def _place(place: Operand, tokens: Tokens) -> Operand:
+    if isinstance(place, Element) or (isinstance(place, Name) and (place.prefix or place.selector)):
+        raise Refused("syntax error: expected a name, a constant or their sum in the brackets", tokens.line)
+    return place
 
 
 def spell(statement: Instruction) -> str:

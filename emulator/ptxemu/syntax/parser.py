@@ -1,42 +1,16 @@
-"""Reads a module: its header, functions and their bodies."""
-
-import posixpath
-import re
+"""Reads a module: its variables, its functions and their bodies."""
 
 from ptxemu import card
 from ptxemu.errors import Refused
-from ptxemu.syntax import constants, declarations
-from ptxemu.syntax.instructions import instruction
+from ptxemu.syntax import annotations, constants, declarations, header, instructions, plain
 from ptxemu.syntax.tokens import Tokens
-from ptxemu.syntax.tree import (
-    Alias,
-    Function,
-    Instruction,
-    Label,
-    Module,
-    Name,
-    Scope,
-    SourcePosition,
-    Statement,
-    Targets,
-    Variable,
-)
+from ptxemu.syntax.tree import Alias, Function, Label, Module, Scope, SourcePosition, Statement, Targets
 
-# The PTX version that brought each target. A card compiles its own target and those before it.
-_TARGETS = {10: 1.0, 11: 1.0, 12: 1.2, 13: 1.2, 20: 2.0, 21: 2.0, 30: 3.0, 32: 4.0, 35: 3.1, 37: 4.1, 50: 4.0}
-_TARGETS |= {52: 4.1, 53: 4.2, 60: 5.0, 61: 5.0, 62: 5.0, 70: 6.0, 72: 6.1, 75: 6.3, 80: 7.0, 86: 7.1}
-_TARGETS |= {87: 7.4, 88: 7.3, 89: 7.8, 90: 7.8}
-_SPECIFIC_TARGETS = {"sm_90a": 8.0, "compute_90a": 8.0}
-"""These add instructions that only one architecture has."""
-_TARGET_OPTIONS = ("debug", "texmode_unified", "texmode_independent")
 _LINKAGES = (".extern", ".visible", ".weak", ".common")
-_TUNING = {".maxnreg", ".maxntid", ".reqntid", ".minnctapersm", ".maxnctapersm"}
-_TUNING |= {".abi_preserve", ".abi_preserve_control"}
+_KERNEL_DIRECTIVES = {".maxnreg": 1, ".maxntid": 3, ".reqntid": 3, ".minnctapersm": 1, ".maxnctapersm": 1}
+"""With the most numbers that each takes."""
+_FUNCTION_DIRECTIVES = (".noreturn", ".abi_preserve", ".abi_preserve_control")
 _CLUSTER_DIRECTIVES = (".reqnctapercluster", ".explicitcluster", ".maxclusterrank", ".blocksareclusters")
-
-_KNOWN_INSTRUCTIONS: dict[str, Instruction] = {}
-"""By their text. Generated modules repeat most of one another's lines."""
-_MOST_KNOWN = 1 << 16
 
 
 def parse(text: str, sm: int) -> Module:
@@ -47,195 +21,153 @@ def parse(text: str, sm: int) -> Module:
 class _Parser:
     def __init__(self, tokens: Tokens, sm: int) -> None:
         self.tokens, self.sm = tokens, sm
-        self.module = self.header()
+        self.module = header.header(tokens, sm)
         self.position: SourcePosition | None = None
 
     def read(self) -> Module:
         tokens, module = self.tokens, self.module
         while tokens.current:
-            if self.annotation():
-                continue
-            if tokens.accept(".alias"):
-                line, alias = tokens.line, tokens.name()
-                tokens.expect(",")
-                module.aliases.append(Alias(alias, tokens.name(), line))
-                tokens.expect(";")
-                continue
-            linkage = tokens.take() if tokens.current in _LINKAGES else ""
-            if tokens.current in (".entry", ".func"):
-                module.functions.append(self.function())
-            elif tokens.current in declarations.STARTS:
-                module.variables += declarations.variables(tokens, extern=linkage == ".extern")
+            if tokens.current == ".file":
+                index, module.files[index] = annotations.file(tokens)
+            elif tokens.current == ".section":
+                annotations.section(tokens)
+            elif tokens.current == ".pragma":
+                annotations.pragma(tokens, in_function=False)
+            elif tokens.current == ".alias":
+                self.alias()
             else:
-                raise tokens.unexpected("a function, a variable or a directive")
+                self.declaration()
+        module.features = tokens.features
         return module
 
-    def header(self) -> Module:
+    def declaration(self) -> None:
         tokens = self.tokens
-        tokens.expect(".version")
-        if not (number := re.fullmatch(r"(\d{1,3})\.(\d{1,2})", tokens.current)):
-            raise tokens.unexpected("a version such as 7.8")
-        version = float(f"{number[1]}.{min(int(number[2]), 9)}")  # 8.10 has all that 8.9 has
-        tokens.take()
-        target = self.target(version)
-        while tokens.current == ".target":
-            target = max(target, self.target(version))
-        line = tokens.line
-        if tokens.accept(".address_size") and constants.count(tokens) != 64:
-            raise Refused("only .address_size 64 is supported", line)
-        return Module(version, target)
-
-    def target(self, version: float) -> int:
-        line = self.tokens.line
-        self.tokens.expect(".target")
-        target, specific = 0, ""
-        for name in self.names():
-            match = re.fullmatch(r"(?:sm|compute)_(\d\d)(a?)", name)
-            known = match and (name in _SPECIFIC_TARGETS if match[2] else int(match[1]) in _TARGETS)
-            if match and known and int(match[1]) <= self.sm:
-                target, specific = max(target, int(match[1])), name if match[2] else specific
-            elif name not in _TARGET_OPTIONS:
-                raise Refused(
-                    f".target {name[:40]} is not supported: an sm_{self.sm} card runs sm_{self.sm} and older",
-                    line,
-                )
-        if not target:
-            raise Refused(".target must name an architecture, such as sm_86", line)
-        if version < (needed := _SPECIFIC_TARGETS.get(specific, _TARGETS[target])):
-            raise Refused(f".target {specific or f'sm_{target}'} needs .version {needed} or later", line)
-        return target
-
-    def annotation(self) -> bool:
-        """Reads a pragma or debugging directive, if one comes next."""
-        tokens = self.tokens
-        if tokens.accept(".loc"):
-            self.position = self.source_position()
-            if tokens.accept(","):
-                self.skip_inlining()
-        elif tokens.accept(".file"):
-            index, path = constants.count(tokens), tokens.string()
-            if tokens.current.startswith('"'):  # LLVM gives the folder and the name apart
-                path = posixpath.join(path, tokens.string())
-            self.module.files[index] = path
-            while tokens.accept(","):
-                constants.count(tokens)
-        elif tokens.accept(".section"):
-            tokens.take()
-            tokens.expect("{")
-            declarations.skip_to_closing(tokens, "{", "}")
-        elif tokens.accept(".pragma"):
-            tokens.string()
-            while tokens.accept(","):
-                tokens.string()
-            tokens.expect(";")
+        linkage = tokens.take_feature() if tokens.current in _LINKAGES else ""
+        if tokens.current in declarations.STARTS:
+            self.module.declarations += declarations.variables(tokens, linkage)
+        elif tokens.current in (".entry", ".func") and linkage != ".common":
+            self.module.declarations.append(self.function(linkage))
         else:
-            return False
-        return True
+            raise tokens.unexpected("a function, a variable or a directive")
 
-    def source_position(self) -> SourcePosition:
-        position = SourcePosition(constants.count(self.tokens), constants.count(self.tokens))
-        constants.count(self.tokens)  # the column
-        return position
-
-    def skip_inlining(self) -> None:
-        """`function_name label+offset, inlined_at file line column`"""
+    def alias(self) -> None:
         tokens = self.tokens
-        tokens.expect("function_name")
-        tokens.take()
-        if tokens.accept("+"):
-            constants.count(tokens)
+        tokens.take_feature()
+        line, alias = tokens.line, tokens.name()
         tokens.expect(",")
-        tokens.expect("inlined_at")
-        self.source_position()
+        self.module.aliases.append(Alias(alias, tokens.name(), line))
+        tokens.expect(";")
 
-    def function(self) -> Function:
+    def function(self, linkage: str) -> Function:
         tokens = self.tokens
         self.position = None
-        function = self.signature(is_kernel=tokens.take() == ".entry")
-        if not tokens.accept(";") and tokens.accept("{"):
+        is_kernel = tokens.take() == ".entry"
+        function = self.kernel_signature(linkage) if is_kernel else self.signature(linkage)
+        if tokens.accept("{"):
             function.body = self.scope()
+        elif is_kernel and (function.directives or tokens.current != ";"):
+            raise tokens.unexpected("the kernel's body")
+        else:
+            tokens.accept(";")
         return function
 
-    def signature(self, is_kernel: bool) -> Function:
+    def kernel_signature(self, linkage: str) -> Function:
         tokens = self.tokens
-        line = tokens.line
-        declarations.skip_attribute(tokens)
-        returns = [] if is_kernel else declarations.parameters(tokens)
-        function = Function(
-            name=tokens.name(),
-            is_kernel=is_kernel,
-            returns=returns,
-            parameters=declarations.parameters(tokens),
-            line=line,
-        )
+        line, name = tokens.line, tokens.name()
+        parameters = declarations.parameters(tokens, of_kernel=True)
+        kernel = Function(name, is_kernel=True, returns=[], parameters=parameters, line=line, linkage=linkage)
         while True:
-            if tokens.current in _TUNING:
-                line, directive, values = tokens.line, tokens.take(), [constants.count(tokens)]
-                while tokens.accept(","):
-                    values.append(constants.count(tokens))
-                if directive.endswith("ntid") and (len(values) > 3 or 0 in values):
-                    raise Refused(f"{directive} takes from one to three positive sizes", line)
-                function.directives[directive] = tuple(values)
+            if tokens.current in _KERNEL_DIRECTIVES:
+                self.kernel_directive(kernel.directives)
+            elif tokens.current == ".pragma":
+                annotations.pragma(tokens, in_function=True)
             elif tokens.current in _CLUSTER_DIRECTIVES:
                 raise Refused(f"{tokens.current} {card.needs(90)}", tokens.line)
-            elif not (tokens.accept(".noreturn") or (tokens.current == ".pragma" and self.annotation())):
-                return function
+            else:
+                return kernel
+
+    def kernel_directive(self, directives: dict[str, tuple[int, ...]]) -> None:
+        tokens = self.tokens
+        line, directive, values = tokens.line, tokens.take_feature(), [constants.count(tokens)]
+        while tokens.accept(","):
+            values.append(constants.count(tokens))
+        most = _KERNEL_DIRECTIVES[directive]
+        if len(values) > most or 0 in values or max(values) >> 32:
+            wanted = "from one to three positive sizes" if most == 3 else "one positive number"
+            raise Refused(f"{directive} takes {wanted}, of at most 32 bits", line)
+        directives[directive] = tuple(values)
+        if ".maxntid" in directives and ".reqntid" in directives:
+            raise Refused("a kernel takes .maxntid or .reqntid, not both", line)
+
+    def signature(self, linkage: str = "", is_prototype: bool = False) -> Function:
+        """What follows `.func` or `.callprototype`."""
+        tokens = self.tokens
+        line = tokens.line
+        if tokens.current == ".attribute":
+            raise Refused(f"a function's .attribute {card.needs(90)}", line)
+        returns = declarations.parameters(tokens, unnamed=is_prototype)
+        if is_prototype:
+            tokens.expect("_")
+        name = "_" if is_prototype else tokens.name()
+        parameters = declarations.parameters(tokens, unnamed=is_prototype)
+        function = Function(
+            name, is_kernel=False, returns=returns, parameters=parameters, line=line, linkage=linkage
+        )
+        while tokens.current in _FUNCTION_DIRECTIVES and tokens.current not in function.directives:
+            directive = tokens.take_feature()
+            function.directives[directive] = () if directive == ".noreturn" else (constants.count(tokens),)
+        if returns and ".noreturn" in function.directives:
+            raise Refused("a function with results cannot be .noreturn", line)
+        return function
 
     def scope(self) -> Scope:
         tokens = self.tokens
         statements: list[Statement] = []
         with tokens.nested():
-            while not tokens.accept("}"):
+            while True:
+                plain.read_into(statements, tokens, self.position)
+                if tokens.accept("}"):
+                    return Scope(statements)
                 if tokens.at_name() or tokens.current == "@":
                     statements.append(self.instruction_or_label())
                 elif tokens.accept("{"):
                     statements.append(self.scope())
                 elif tokens.current in declarations.STARTS:
                     statements += declarations.variables(tokens)
-                elif tokens.accept(".extern"):
-                    statements += self.external()
-                elif not self.annotation():
-                    raise tokens.unexpected("a statement or '}'")
-        return Scope(statements)
+                else:
+                    self.directive_in_body()
 
-    def external(self) -> list[Variable]:
-        """What follows `.extern` in a body. A function declared there is the module's."""
+    def directive_in_body(self) -> None:
         tokens = self.tokens
-        if not tokens.accept(".func"):
-            return declarations.variables(tokens, extern=True)
-        self.module.functions.append(self.signature(is_kernel=False))
-        tokens.expect(";")
-        return []
+        if tokens.current == ".loc":
+            self.position = annotations.location(tokens)
+        elif tokens.current == ".pragma":
+            annotations.pragma(tokens, in_function=True)
+        elif tokens.current == ".target":
+            header.target(tokens, self.module, self.sm)
+        elif tokens.current == ".alias":
+            self.alias()
+        elif tokens.current in (".func", ".extern", ".visible", ".weak"):
+            linkage = "" if tokens.current == ".func" else tokens.take_feature()
+            tokens.expect(".func")
+            self.module.declarations.append(self.signature(linkage))  # it is the module's all the same
+            tokens.accept(";")
+        else:
+            raise tokens.unexpected("a statement or '}'")
 
     def instruction_or_label(self) -> Statement:
         tokens = self.tokens
-        line, guard, text = tokens.line, None, tokens.plain_statement()
-        if known := _KNOWN_INSTRUCTIONS.get(text):
-            tokens.skip(text)
-            return Instruction(known.mnemonic, known.operands, known.guard, line, self.position)
-        if tokens.accept("@"):
-            prefix = "!" if tokens.accept("!") else ""
-            guard = Name(tokens.name(), prefix=prefix)
-        word = tokens.name()
-        if guard or not tokens.accept(":"):
-            parsed = instruction(tokens, word, guard, line, self.position)
-            if len(_KNOWN_INSTRUCTIONS) >= _MOST_KNOWN:
-                _KNOWN_INSTRUCTIONS.clear()
-            if text:
-                _KNOWN_INSTRUCTIONS[text] = parsed
-            return parsed
-        if tokens.accept(".callprototype"):
-            targets = Targets(
-                name=word,
-                directive=".callprototype",
-                names=(),
-                line=line,
-                prototype=self.signature(is_kernel=False),
-            )
+        line, guard = tokens.line, instructions.guard(tokens)
+        if guard or tokens.following() != ":":
+            return instructions.instruction(tokens, guard, line, self.position)
+        name = tokens.name()
+        tokens.expect(":")
+        if tokens.current == ".callprototype":
+            targets = Targets(name, tokens.take_feature(), (), line, self.signature(is_prototype=True))
         elif tokens.current in (".branchtargets", ".calltargets"):
-            targets = Targets(word, tokens.take(), self.names(), line)
+            targets = Targets(name, tokens.take_feature(), self.names(), line)
         else:
-            return Label(word, line)
+            return Label(name, line)
         tokens.expect(";")
         return targets
 

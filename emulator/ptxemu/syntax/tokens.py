@@ -16,14 +16,14 @@ _TOKEN = re.compile(
       | 0[xXfFdD][0-9a-fA-F]+\w* | (?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\w*
       | \.\w+(?:::\w+)*
       | /\*.*                                       # a comment that never ends
-      | "[^"\n]*"
+      | "[^"]*"
       | <<|>>|<=|>=|==|!=|&&|\|\|
       | . | \Z
     )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
-_PLAIN_STATEMENT = re.compile(r'@?[^;/"#@\n]{1,100};')
 _NAME_STARTS = frozenset(string.ascii_letters + "_$%")
+_RESERVED_WORDS = frozenset(("_", "$", "%", "WARP_SZ", "function_name", "inlined_at"))
 _BINARY_MAGIC = {b"\x7fELF": "a cubin", b"\x50\xed\x55\xba": "a fatbin", b"\xb1\x43\x62\x46": "a fatbin"}
 
 
@@ -44,7 +44,7 @@ class Tokens:
     """`current` is the next token to be taken, and empty after the last."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self.text = text
         self._stream = _TOKEN.finditer(text)
         self._match = next(self._stream)
         self._line, self._counted_to = 1, 0
@@ -52,12 +52,19 @@ class Tokens:
         self.current: str = self._match[1]
         self.names_expanded = 0
         """How many names the `name<n>` spellings so far have stood for, registers aside."""
+        self.features: dict[str, int] = {}
+        """Those met so far that some version or target may lack, each with its first line."""
+
+    @property
+    def offset(self) -> int:
+        """Of the current token."""
+        return self._match.start(1)
 
     @property
     def line(self) -> int:
         """Of the current token."""
         start = self._match.start(1)
-        self._line += self._text.count("\n", self._counted_to, start)
+        self._line += self.text.count("\n", self._counted_to, start)
         self._counted_to = start
         return self._line
 
@@ -67,15 +74,23 @@ class Tokens:
         self.current = match[1]
         return taken
 
-    def plain_statement(self) -> str:
-        """The text from here to the next semicolon, if it is short and on one line with no comment or string."""
-        match = _PLAIN_STATEMENT.match(self._text, self._match.start(1))
-        return match[0] if match else ""
+    def following(self) -> str:
+        """The token after the current one."""
+        return next(_TOKEN.finditer(self.text, self._match.end()))[1]
 
-    def skip(self, text: str) -> None:
-        """Passes over what `plain_statement` gave."""
-        self._stream = _TOKEN.finditer(self._text, self._match.start(1) + len(text))
-        self.take()
+    def move_to(self, offset: int) -> None:
+        """Passes over text that was read in another way."""
+        if offset != self._match.start(1):
+            self._stream = _TOKEN.finditer(self.text, offset)
+            self.take()
+
+    def note(self, feature: str) -> None:
+        if feature not in self.features:
+            self.features[feature] = self.line
+
+    def take_feature(self) -> str:
+        self.note(self.current)
+        return self.take()
 
     def accept(self, token: str) -> bool:
         if self.current != token:
@@ -88,13 +103,15 @@ class Tokens:
             raise self.unexpected(f"'{token}'")
 
     def at_name(self) -> bool:
+        """Perhaps with dotted words after it, as in a mnemonic or `%tid.x`."""
         return self.current[:1] in _NAME_STARTS and self.current != "%"
 
     def at_directive(self) -> bool:
         return self.current[:1] == "." and self.current[1:2].isalpha()
 
     def name(self) -> str:
-        if not self.at_name():
+        """One that can be declared."""
+        if self.current[:1] not in _NAME_STARTS or self.current in _RESERVED_WORDS or "." in self.current:
             raise self.unexpected("a name")
         return self.take()
 

@@ -85,6 +85,7 @@ class Variable:
     """n in `%r<n>`."""
     initialiser: Initialiser | None = None
     extern: bool = False
+    linkage: str = ""
 
 
 class Label(NamedTuple):
@@ -118,6 +119,7 @@ class Function:
     line: int
     directives: dict[str, tuple[int, ...]] = field(default_factory=dict)
     body: Scope | None = None
+    linkage: str = ""
 
 
 class Alias(NamedTuple):
@@ -130,7 +132,9 @@ class Alias(NamedTuple):
 class Module:
     version: float
     target: int
-    variables: list[Variable] = field(default_factory=list)
-    functions: list[Function] = field(default_factory=list)
+    declarations: list[Variable | Function] = field(default_factory=list)
+    """In their order, since a name can be used only after it is declared."""
     aliases: list[Alias] = field(default_factory=list)
     files: dict[int, str] = field(default_factory=dict)
+    features: dict[str, int] = field(default_factory=dict)
+    """The directives and spellings in it that some version or target may lack, each with its first line."""

@@ -1,6 +1,6 @@
 """PTX's types."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -9,14 +9,14 @@ class Type:
     width: int
     kind: str
     """b for untyped bits, u, s, f for any float format, or p for a predicate."""
+    size: int = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", (self.width + 7) // 8)
 
     @property
     def signed(self) -> bool:
         return self.kind == "s"
-
-    @property
-    def size(self) -> int:
-        return (self.width + 7) // 8
 
     def __str__(self) -> str:
         return f".{self.name}"

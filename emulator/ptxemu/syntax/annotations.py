@@ -1,0 +1,64 @@
+"""Reads pragmas and debugging directives. Of all that they say, only source positions are kept."""
+
+import posixpath
+
+from ptxemu.errors import Refused
+from ptxemu.syntax import constants, declarations
+from ptxemu.syntax.tokens import Tokens
+from ptxemu.syntax.tree import SourcePosition
+
+_FUNCTION_PRAGMAS = ("used_bytes_mask", "enable_smem_spilling", "frequency")
+
+
+def pragma(tokens: Tokens, in_function: bool) -> None:
+    """ptxas only warns of a pragma that it does not know."""
+    tokens.take_feature()
+    while True:
+        line, (name, _, _) = tokens.line, tokens.string().partition(" ")
+        if name in _FUNCTION_PRAGMAS:
+            if not in_function:
+                raise Refused(f"the pragma {name} must stand in a function", line)
+            tokens.note(name)
+        if not tokens.accept(","):
+            return tokens.expect(";")
+
+
+def location(tokens: Tokens) -> SourcePosition:
+    """`.loc file line column, function_name label+offset, inlined_at file line column`"""
+    tokens.take()
+    position = _position(tokens)
+    if tokens.accept(","):
+        tokens.expect("function_name")
+        tokens.take()
+        if tokens.accept("+"):
+            constants.count(tokens)
+        tokens.expect(",")
+        tokens.expect("inlined_at")
+        _position(tokens)
+    return position
+
+
+def file(tokens: Tokens) -> tuple[int, str]:
+    """`.file index "path", time, size`"""
+    tokens.take()
+    index, path = constants.count(tokens), tokens.string()
+    if tokens.current.startswith('"'):  # LLVM gives the folder and the name apart
+        path = posixpath.join(path, tokens.string())
+    while tokens.accept(","):
+        constants.count(tokens)
+    return index, path
+
+
+def section(tokens: Tokens) -> None:
+    tokens.take_feature()
+    if not tokens.at_directive():
+        raise tokens.unexpected("a section's name, such as .debug_info")
+    tokens.take()
+    tokens.expect("{")
+    declarations.skip_to_closing(tokens, "{", "}")
+
+
+def _position(tokens: Tokens) -> SourcePosition:
+    position = SourcePosition(constants.count(tokens), constants.count(tokens))
+    constants.count(tokens)  # the column
+    return position
