@@ -77,7 +77,7 @@ def trap(threads: Threads, form: Form) -> NoReturn:
     raise threads.fault("trap", f"the kernel executed {form}")
 
 
-@array_effect("nanosleep.u32 t", since=Since(6.3, 70), communicates=True)
+@array_effect("nanosleep.u32 t", since=Since(6.2, 70), communicates=True)
 def nanosleep(threads: Threads, form: Form, t: Array) -> None:
     threads.launch.pass_time(min(int(t.max()), _LONGEST_SLEEP))
 
@@ -91,7 +91,7 @@ def _check_event(form: Form) -> str | None:
     )
 
 
-@pure("pmevent{.mask} #a", check=_check_event)
+@pure("pmevent{.mask} #a", check=_check_event, needs={"mask": Since(3.0, 20)})
 def pmevent(form: Form) -> tuple[()]:
     """No profiler is attached."""
     return ()

@@ -16,6 +16,7 @@ _NEEDS = {
     **dict.fromkeys(("s8", "u8", "s32"), Since(6.3, 72)),
     **dict.fromkeys(("m8n8k32", "m8n8k128"), Since(6.3, 75)),
     **dict.fromkeys(("bf16", "m16n16k8", "m8n8k4"), Since(7.0, 80)),
+    "aligned": Since(6.3),
     "and": Since(7.1, 80),
     "shared::cta": Since(7.8),
 }
