@@ -5,7 +5,6 @@ runs on NumPy until that has cost about as much as the change would, and then ch
 Costs are counted in steps, not measured, so a program makes the same choices on every run.
 """
 
-import os
 from importlib.util import find_spec
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -17,6 +16,7 @@ from ptxemu.machine.launch import Launch
 from ptxemu.native import encoding, runner
 from ptxemu.native.share import Share
 from ptxemu.program.kernel import Kernel
+from ptxemu.settings import setting_of
 
 VARIABLE = "PTXEMU_ENGINE"
 
@@ -45,7 +45,7 @@ def run(launch: Launch) -> None:
 
 
 def _setting() -> str:
-    engine = os.environ.get(VARIABLE) or "auto"
+    engine = setting_of(VARIABLE) or "auto"
     if engine not in ("auto", "numpy", "native", "fused"):
         raise Error(f"{VARIABLE} must be auto, numpy, native or fused, not {engine!r}")
     if engine in ("native", "fused") and not _HAS_LLVM:

@@ -1,6 +1,5 @@
 """The cards that can be emulated, each with all that sets it apart. What they share is in card.py."""
 
-import os
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -9,6 +8,7 @@ from ptxemu import card
 from ptxemu.errors import Error
 from ptxemu.numeric import sfu_rows
 from ptxemu.numeric.tensor import TensorCore
+from ptxemu.settings import setting_of
 
 VARIABLE = "PTXEMU_ARCH"
 
@@ -94,11 +94,11 @@ PROFILES = (SM_86, SM_90)
 def chosen(arch: object = None) -> Profile:
     """The one that `arch` names, or else the environment. The environment also says how it approximates."""
     if arch is None:
-        setting = os.environ.get(VARIABLE)
+        setting = setting_of(VARIABLE)
         profile = named(setting, VARIABLE) if setting else PROFILES[0]
     else:
         profile = named(arch)
-    rows_file, accurate = os.environ.get(sfu_rows.VARIABLE), _wants_accuracy()
+    rows_file, accurate = setting_of(sfu_rows.VARIABLE), _wants_accuracy()
     return _with_rows(profile, rows_file, accurate) if rows_file or accurate else profile
 
 
@@ -113,7 +113,7 @@ def named(arch: object, source: str = "arch") -> Profile:
 
 
 def _wants_accuracy() -> bool:
-    setting = os.environ.get("PTXEMU_APPROX") or "card"
+    setting = setting_of("PTXEMU_APPROX") or "card"
     if setting not in ("card", "accurate"):
         raise Error(f"PTXEMU_APPROX must be card or accurate, not {setting!r}")
     return setting == "accurate"

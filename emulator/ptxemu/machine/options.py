@@ -1,10 +1,10 @@
 """How a launch is limited, checked and traced: as the caller says, or else as the environment does."""
 
-import os
 import re
 from typing import NamedTuple
 
 from ptxemu.errors import Error
+from ptxemu.settings import setting_of
 
 Dimensions = tuple[int, int, int]
 
@@ -43,7 +43,7 @@ def chosen(
 
 def _allowed(given: object) -> frozenset[str]:
     source = "PTXEMU_ALLOW" if given is None else "allow"
-    setting = os.environ.get(source, "") if given is None else given
+    setting = setting_of(source, "") if given is None else given
     if isinstance(setting, str):
         words = frozenset(setting.replace(",", " ").split())
         if words <= {MISALIGNED, VOLATILE_RACES}:
@@ -54,7 +54,7 @@ def _allowed(given: object) -> frozenset[str]:
 
 
 def _timeout() -> float | None:
-    if not (setting := os.environ.get("PTXEMU_TIMEOUT")):
+    if not (setting := setting_of("PTXEMU_TIMEOUT")):
         return None
     try:
         if float(setting) > 0:
@@ -65,14 +65,14 @@ def _timeout() -> float | None:
 
 
 def _check() -> bool:
-    setting = os.environ.get("PTXEMU_CHECK") or "0"
+    setting = setting_of("PTXEMU_CHECK") or "0"
     if setting not in ("0", "1"):
         raise Error(f"PTXEMU_CHECK must be 0 or 1, not {setting!r}")
     return setting == "1"
 
 
 def _trace() -> Traced | None:
-    if not (setting := os.environ.get("PTXEMU_TRACE")):
+    if not (setting := setting_of("PTXEMU_TRACE")):
         return None
     if not (match := re.fullmatch(f"({_COORDINATES}):({_COORDINATES})", setting.replace(" ", ""))):
         raise Error(f"PTXEMU_TRACE must be BLOCK:THREAD, as in 0:5 or 1,2:3,4,0, not {setting!r}")

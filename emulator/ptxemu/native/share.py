@@ -1,5 +1,6 @@
 """One core's share of a launch: lays a batch out for the interpreter, and serves it until it is done."""
 
+from array import array
 from collections.abc import Callable
 
 import numpy as np
@@ -78,8 +79,8 @@ class Share:
 
         # The state is followed by the lists that it points to.
         self._regions = _STATE_WORDS + len(zeroed) + len(block_rows)
-        self._words = np.empty(self._regions + _MAX_REGIONS * _REGION_WORDS, np.int64)
-        self._address = address_of(self._words)
+        self._words = array("Q", bytes((self._regions + _MAX_REGIONS * _REGION_WORDS) * WORD))
+        self._address = self._words.buffer_info()[0]
         state = [0] * _STATE_WORDS
         state[State.OPS] = tables.steps_address(self._lanes)
         state[State.OPERANDS] = address_of(self._operands)
@@ -103,28 +104,28 @@ class Share:
         state[State.ZEROED_COUNT] = len(zeroed) // 2
         state[State.BLOCK_ROWS] = self._address + (_STATE_WORDS + len(zeroed)) * WORD
         state[State.BLOCK_ROW_COUNT] = len(block_rows) // 2
-        self._words[: self._regions + len(windows)] = *state, *zeroed, *block_rows, *windows
+        self._words[: self._regions + len(windows)] = array("Q", state + zeroed + block_rows + windows)
 
     def run(self, abandoned: Callable[[], bool] | None = None) -> None:
         batch, words, interpret = self._batch, self._words, interpreter.entry_point()
         scheduler.check_time(batch)  # a short share never pauses
         while (outcome := interpret(self._address)) != Outcome.DONE and not (abandoned and abandoned()):
-            if outcome == Outcome.MISS and self._learn(words.item(State.MISSED) % (1 << 64)):
+            if outcome == Outcome.MISS and self._learn(words[State.MISSED]):
                 continue
             if outcome == Outcome.HOT:
-                self._tables.fuse(words.item(State.MISSED), self._lanes)
+                self._tables.fuse(words[State.MISSED], self._lanes)
                 continue
-            batch.first_block = self._first_block + (self._repeats - words.item(State.REPEATS)) * batch.blocks
+            batch.first_block = self._first_block + (self._repeats - words[State.REPEATS]) * batch.blocks
             if outcome == Outcome.PAUSE:
                 scheduler.check_time(batch)
                 continue
-            batch.loop_budget, batch.polled = words.item(State.LOOP_BUDGET), bool(words[State.POLLED])
+            batch.loop_budget, batch.polled = words[State.LOOP_BUDGET], bool(words[State.POLLED])
             scheduler.advance(batch, steps=1)
             words[State.LOOP_BUDGET], words[State.POLLED] = batch.loop_budget, batch.polled
             if self._may_free:
                 words[State.REGION_COUNT] = len(WINDOWED)
             if batch.fault:
-                self._repeats -= words.item(State.REPEATS)
+                self._repeats -= words[State.REPEATS]
                 words[State.REPEATS] = 0
         if batch.fault:
             raise batch.fault
@@ -134,7 +135,8 @@ class Share:
         batch, words = self._batch, self._words
         batch.launch = launch
         vars(batch).pop("stillness", None)
-        self._fill_extras(self._of_the_launch)
+        if self._of_the_launch:
+            self._fill_extras(self._of_the_launch)
         words[self._regions + _CONSTANTS_HOST] = launch.instance.constants_address
         words[self._regions + _PARAMETERS_HOST] = address_of(launch.parameter_bytes)
         words[State.REGION_COUNT], words[State.REPEATS] = len(WINDOWED), 1
@@ -182,15 +184,18 @@ class Share:
         region = self._batch.launch.instance.device.memory.region_at(address)
         if region is None:
             return False
-        count = self._words.item(State.REGION_COUNT)
+        count = self._words[State.REGION_COUNT]
         count = count if count < _MAX_REGIONS else len(WINDOWED)
         at = self._regions + count * _REGION_WORDS
-        self._words[at : at + _REGION_WORDS] = region_words(
-            start=region.start,
-            size=region.size,
-            host=region.host,
-            spread=self._no_spread,
-            writable=region.writable,
+        self._words[at : at + _REGION_WORDS] = array(
+            "Q",
+            region_words(
+                start=region.start,
+                size=region.size,
+                host=region.host,
+                spread=self._no_spread,
+                writable=region.writable,
+            ),
         )
         self._words[State.REGION_COUNT] = count + 1
         return True
