@@ -43,7 +43,7 @@ def chosen(
 
 def _allowed(given: object) -> frozenset[str]:
     source = "PTXEMU_ALLOW" if given is None else "allow"
-    setting = setting_of(source, "") if given is None else given
+    setting = setting_of(source) if given is None else given
     if isinstance(setting, str):
         words = frozenset(setting.replace(",", " ").split())
         if words <= {MISALIGNED, VOLATILE_RACES}:
