@@ -65,11 +65,14 @@ def lacks_much(ptx, *arguments, **keywords):
 
 
 def stalls(ptx, *arguments, **keywords):
-    """Logs each launch of neg.f16. If a file says so, the third one never ends."""
+    """Logs each launch of neg.f16. Files say if the third one never ends, and which operand goes wrong."""
     log = Path(os.environ["LAUNCH_LOG"])
     if "neg.f16" in ptx:
         with log.open("a") as file:
             file.write(".")
         if len(log.read_text()) == 3 and log.with_suffix(".stall").exists():
             time.sleep(600)
-    ptxemu.launch(ptx, *arguments, **keywords)
+    launch = ptxemu.launch
+    if (fault := log.with_suffix(".fault")).exists():
+        launch = after(r"neg\.f16 %d, %a;", f"setp.eq.b16 %x, %a, {fault.read_text()};", "@%x mov.b16 %d, 1;")
+    launch(ptx, *arguments, **keywords)

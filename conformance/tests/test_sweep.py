@@ -187,23 +187,61 @@ def test_a_digest_that_may_differ_is_neither_passed_nor_failed(sweep, tmp_path, 
     assert (status, "the rest were not examined" in printed) == (2, True)
 
 
-@pytest.mark.slow
-def test_a_killed_sweep_resumes(sweep, tmp_path, monkeypatch):
+STALLING = ["neg.f16", "--target", FAULTY + "stalls"]
+
+
+@pytest.fixture
+def killed(tmp_path, monkeypatch):
+    """The emptied log of a sweep that was killed when two of its four chunks had passed."""
     log = tmp_path / "launches"
     monkeypatch.setenv("LAUNCH_LOG", str(log))
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     log.touch()
     log.with_suffix(".stall").touch()
-    arguments = ["neg.f16", "--target", FAULTY + "stalls"]
-    with subprocess.Popen([sys.executable, "-m", "ptxconform", "sweep", "-j1", *arguments]) as killed:
-        while log.read_text() != "..." and killed.poll() is None:
+    with subprocess.Popen([sys.executable, "-m", "ptxconform", "sweep", "-j1", *STALLING]) as process:
+        while log.read_text() != "..." and process.poll() is None:
             time.sleep(0.05)
-        killed.kill()
-    status, printed = sweep(*arguments)
-    assert (status, log.read_text()) == (0, ".....")
+        process.kill()
+    log.with_suffix(".stall").unlink()
+    log.write_text("")
+    return log
+
+
+@pytest.mark.slow
+def test_a_resumed_sweep_runs_every_chunk_before_it_passes(sweep, killed, tmp_path):
+    status, printed = sweep(*STALLING)
+    assert (status, killed.read_text()) == (0, "....")
     assert "had passed 2 chunks" in printed
     assert "all 65,536 inputs" in printed
     assert not list(tmp_path.glob("ptxconform/sweeps/*"))
+
+
+def test_a_resumed_sweep_fails_a_target_that_broke_where_it_had_passed(sweep, killed):
+    killed.with_suffix(".fault").write_text("5")  # no hash of the target covers this file
+    status, printed = sweep(*STALLING)
+    assert (status, "had passed 2 chunks" in printed) == (1, True)
+    assert "the first failing input is number 0x5" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("flags", "launches"), [([], 1), (["--restart"], 3)])
+def test_a_resumed_sweep_starts_where_it_was_killed(sweep, killed, flags, launches):
+    killed.with_suffix(".fault").write_text("0x8005")
+    status, printed = sweep(*STALLING, *flags)
+    assert (status, "number 0x8005" in printed) == (1, True)
+    assert len(killed.read_text()) == launches
+
+
+RECORDED_KEYS = {
+    "add.rn.f16": "80d7e1f8108b528a",
+    "neg.f16": "733e7b6e432cbc2d",
+    "fma.rn.f64": "d2302cfb8938bfb6",
+}
+
+
+@pytest.mark.parametrize(("form", "key"), RECORDED_KEYS.items())
+def test_recorded_digests_keep_their_key(form, key):
+    assert sweep_of(form).key == key
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ def command(
     examine: Annotated[
         int, typer.Option(metavar="N", min=1, help="Differing results of a chunk to hold against the manual.")
     ] = 1 << 14,
-    restart: Annotated[bool, typer.Option("--restart", help="Forget an interrupted sweep.")] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Start at the first input, even after an interrupted sweep.")
+    ] = False,
     strict: options.Strict = False,
     jobs: options.Jobs = None,
     json: options.Json = None,
@@ -35,7 +37,7 @@ def command(
     """Try every input of a form, or a large sample if it has over 32 input bits.
 
     The answers come from --against, or else from a recording's digests, or else, for a short sweep, from the
-    oracle. After a kill, the same command goes on where it stopped.
+    oracle. After a kill, the same command goes on where it stopped, and then runs the earlier inputs again.
 
     \b
     Examples:
@@ -70,7 +72,10 @@ def command(
     if json:
         files.write(json, results.json().encode())
     if sweeper.resumed:
-        terminal.say(f"An interrupted sweep had passed {counted(sweeper.resumed, 'chunk')}.")
+        terminal.say(
+            f"An interrupted sweep had passed {counted(sweeper.resumed, 'chunk')}, so the others ran first. "
+            "Only this run's results count."
+        )
     terminal.show_forms(results.forms)
     report = Report(results)
     terminal.show_failures(report, len(results.forms))

@@ -3,7 +3,7 @@
 import os
 import queue
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -28,6 +28,11 @@ _FORMS_WORTH_A_PROCESS = 8
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def room_for(processes: int, targets: Iterable[Identity]) -> int:
+    """How many of so many processes can use these targets at once."""
+    return min([processes, *(each.processes for each in targets if each.processes)])
 
 
 def architecture_of(identity: Identity) -> Architecture | None:
@@ -121,8 +126,7 @@ class Runner:
             target.close()
 
     def room_for(self, processes: int) -> int:
-        """How many of so many processes can use the targets at once."""
-        return min([processes, *(each.processes for each in self._identities.values() if each.processes)])
+        return room_for(processes, self._identities.values())
 
     def examine(self, heading: Heading) -> FormResult:
         return self._timed(self._examiners[0], heading)

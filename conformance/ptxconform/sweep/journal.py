@@ -1,4 +1,8 @@
-"""Remembers which chunks have passed, so that a sweep that was killed goes on where it stopped."""
+"""Remembers which chunks have passed, so that a sweep that was killed can try the others first.
+
+It never stands in for a run of a chunk. Nothing can show that a target is the same as it was, since it may
+depend on any library, file or variable.
+"""
 
 import hashlib
 import os
@@ -14,7 +18,7 @@ class Journal:
     """A file in the user's cache, with a line a chunk. If it is damaged or read-only, that costs only time."""
 
     def __init__(self, *question: object) -> None:
-        """`question` is all that decides a chunk's verdict, the targets' hashes included."""
+        """`question` tells one command from another."""
         home = os.path.expanduser("~")  # noqa: PTH111  Path's raises where there is no home
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path(home, ".cache"))
         name = hashlib.sha256(ascii((_VERSION, question)).encode()).hexdigest()[:24]
@@ -23,9 +27,9 @@ class Journal:
         with suppress(OSError):
             self._lines = set(self._path.read_bytes().splitlines())
 
-    def verdict(self, key: str, chunk: range) -> Verdict | None:
-        passes = (Verdict.EXACT, Verdict.ALLOWED)
-        return next((verdict for verdict in passes if _line(key, chunk, verdict) in self._lines), None)
+    def had_passed(self, key: str, chunk: range) -> bool:
+        """Before this command started."""
+        return any(_line(key, chunk, verdict) in self._lines for verdict in (Verdict.EXACT, Verdict.ALLOWED))
 
     def add(self, key: str, chunk: range, verdict: Verdict) -> None:
         with suppress(OSError):

@@ -29,6 +29,8 @@ CHUNK = 1 << 24
 """The inputs of one launch."""
 DEFAULT_SAMPLES = 1 << 28
 _LARGEST_BLOCK = 256
+_UNROLLED = 8
+"""The inputs of one turn of a long sweep's loop. An emulator pays more for a turn than for most instructions."""
 
 
 class Sweep:
@@ -47,8 +49,8 @@ class Sweep:
 
     @cached_property
     def key(self) -> str:
-        """Digests can be compared only if their sweeps have the same key."""
-        return hashlib.sha256(self.ptx.encode() + self.inputs.table).hexdigest()[:16]
+        """Digests can be compared only if their sweeps have the same key. Unrolling changes neither."""
+        return hashlib.sha256(self._module(1).encode() + self.inputs.table).hexdigest()[:16]
 
     def chunks(self, wanted: range | None = None) -> list[range]:
         """The wanted inputs, widened to whole runs."""
@@ -101,6 +103,9 @@ class Sweep:
 
     @cached_property
     def ptx(self) -> str:
+        return self._module(_UNROLLED if self.complete and self.inputs.count > CHUNK else 1)
+
+    def _module(self, inputs_a_turn: int) -> str:
         signature, inputs = self.signature, self.inputs
         sums = [f"sum{index}" for index in range(self.sums)]
         widths = {
@@ -108,6 +113,17 @@ class Sweep:
             **{"more": 1, "nan": 1, "bits16": 16, "bits64": 64, **dict.fromkeys(sums, 64), **inputs.widths},
             **{field.name: registers.width(field) for field in (*signature.sources, *signature.results)},
         }
+        one_input = [
+            *inputs.before_input,
+            *signature.before,
+            signature.statement,
+            *signature.after,
+            *_accumulate(signature.results, iter(sums)),
+            *self._leniency,
+            *(_accumulate(signature.results, iter(sums[self._words :])) if self._leniency else ()),
+            "mad.lo.u32 %weight, %weight, 0x2c9277b5, 0x3c6ef372;",
+            "add.u32 %number, %number, 1;",
+        ]
         body = [
             *registers.declarations(widths),
             # All threads share the input, so its rows have no length.
@@ -122,15 +138,7 @@ class Sweep:
             *(f"mov.b64 %{name}, 0;" for name in sums),
             *inputs.before_run,
             "next:",
-            *inputs.before_input,
-            *signature.before,
-            signature.statement,
-            *signature.after,
-            *_accumulate(signature.results, iter(sums)),
-            *self._leniency,
-            *(_accumulate(signature.results, iter(sums[self._words :])) if self._leniency else ()),
-            "mad.lo.u32 %weight, %weight, 0x2c9277b5, 0x3c6ef372;",
-            "add.u32 %number, %number, 1;",
+            *one_input * inputs_a_turn,
             "setp.ne.b32 %more, %number, %end;",
             "@%more bra next;",
             *(f"st.global.b64 [%out+{8 * index}], %{name};" for index, name in enumerate(sums)),

@@ -9,14 +9,13 @@ from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any
 
-from ptxconform import __version__
 from ptxconform.judging.examiner import Reference
 from ptxconform.model.architecture import MODELLED
 from ptxconform.model.probe import Observation
 from ptxconform.model.results import Finding, FormResult, Results, Verdict
 from ptxconform.model.vector import described
 from ptxconform.running.pair import Pair
-from ptxconform.running.runner import Settings
+from ptxconform.running.runner import Settings, room_for
 from ptxconform.sweep.journal import Journal
 from ptxconform.sweep.narrow import Comparison, Outcome
 from ptxconform.sweep.plan import Plan, Scope
@@ -33,22 +32,22 @@ class Sweeper:
         self._settings, self._scope, self._restart = settings, scope, restart
         self._stopped: dict[str, int] = {}
         """For each form that cannot pass, where a chunk that says so starts. Later ones are not run."""
+        self._failed: set[str] = set()
         self._lock = threading.Lock()
         self.resumed = 0
-        """The chunks that an interrupted sweep had passed."""
+        """The chunks that an interrupted sweep had passed. They are run again, after the others."""
 
     def run(self, plans: Sequence[Plan], jobs: int, progress: Progress) -> Results:
         with ExitStack() as stack:
             first = stack.enter_context(Pair(self._settings))
-            identities = [first.identity, first.reference_identity]
             plans = [_fitted(plan, first) for plan in plans]
             packs = {plan.recorded.pack.checksum: plan.recorded.pack for plan in plans if plan.recorded}
             forms = [plan.sweep.row.form for plan in plans]
-            journal = Journal(__version__, self._settings, self._scope, identities, forms, list(packs))
+            journal = Journal(self._settings, self._scope, forms)
             if self._restart:
                 journal.discard()
-            room = [identity.processes for identity in identities if identity and identity.processes]
-            jobs = min(jobs, sum(len(plan.chunks) for plan in plans), *room)
+            jobs = min(jobs, sum(len(plan.chunks) for plan in plans))
+            jobs = room_for(jobs, filter(None, (first.identity, first.reference_identity)))
             pairs = [first, *(stack.enter_context(Pair(self._settings)) for _ in range(jobs - 1))]
             outcomes = self._compare_all(plans, pairs, journal, progress)
         journal.discard()
@@ -68,7 +67,11 @@ class Sweeper:
         self, plans: Sequence[Plan], pairs: list[Pair], journal: Journal, progress: Progress
     ) -> dict[str, list[tuple[range, Outcome]]]:
         outcomes: dict[str, list[tuple[range, Outcome]]] = {plan.sweep.row.form: [] for plan in plans}
-        tasks = [(plan, chunk) for plan in plans for chunk in plan.chunks]
+        chunks = [(plan, chunk) for plan in plans for chunk in plan.chunks]
+        again = [(plan, chunk) for plan, chunk in chunks if journal.had_passed(plan.sweep.key, chunk)]
+        tasks = [(plan, chunk) for plan, chunk in chunks if not journal.had_passed(plan.sweep.key, chunk)]
+        tasks += again
+        self.resumed = len(again)
         idle: queue.SimpleQueue[Pair] = queue.SimpleQueue()
         for pair in pairs:
             idle.put(pair)
@@ -97,13 +100,14 @@ class Sweeper:
         with self._lock:
             if self._stopped.get(form, chunk.start) < chunk.start:
                 return None
-            if verdict := journal.verdict(plan.sweep.key, chunk):
-                self.resumed += 1
-                return Outcome(Finding(form, verdict))
+            if form in self._failed and journal.had_passed(plan.sweep.key, chunk):
+                return None
         outcome = self._compare(pair, plan, chunk)
         with self._lock:
+            if outcome.finding.failed:
+                self._failed.add(form)
             if not _passed(outcome):
-                self._stopped[form] = chunk.start
+                self._stopped[form] = min(chunk.start, self._stopped.get(form, chunk.start))
             elif not outcome.unexamined:
                 journal.add(plan.sweep.key, chunk, outcome.finding.verdict)
         return outcome
@@ -120,7 +124,8 @@ class Sweeper:
 
     def _result(self, plan: Plan, outcomes: list[tuple[range, Outcome]]) -> FormResult:
         row, inputs = plan.sweep.row, self._scope.inputs
-        stop = next(((chunk, outcome) for chunk, outcome in outcomes if not _passed(outcome)), None)
+        stops = [(chunk, outcome) for chunk, outcome in outcomes if not _passed(outcome)]
+        stop = min(stops, key=lambda stop: stop[0].start, default=None)
         if stop:
             finding, first = stop[1].finding, stop[1].first
             inputs = stop[0] if first is None else range(first, first + 1)
