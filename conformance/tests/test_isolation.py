@@ -12,8 +12,11 @@ from pathlib import Path
 import pytest
 
 from ptxconform.model.images import Image
-from ptxconform.model.probe import Observation
+from ptxconform.model.probe import Launch, Observation
 from ptxconform.packs.writer import write_pack
+from ptxconform.targets.base import FaultError
+from ptxconform.targets.isolated import IsolatedTarget
+from ptxconform.targets.spec import Spec
 from tiny_packs import COMPUTED, COPIES, command, vector
 
 LIBRARY = r"""
@@ -185,3 +188,15 @@ def test_no_orphans(tmp_path, ending):
         assert b"Traceback" not in suite.communicate(timeout=60)[1]
     assert suite.returncode not in (0, 1)
     wait_until(lambda: not any(map(alive, processes)))
+
+
+@pytest.mark.parametrize(("name", "workers"), [("emulator", 1), ("python:ptxemu:launch", 2)])
+def test_only_the_emulator_keeps_its_process_after_a_fault(name, workers, monkeypatch):
+    started, start = [], IsolatedTarget._start_worker
+    monkeypatch.setattr(IsolatedTarget, "_start_worker", lambda target: started.append(1) or start(target))
+    ptx = ".version 7.1 .target sm_86 .address_size 64 .entry k(.param .u64 a, .param .u64 b) { trap; }"
+    with IsolatedTarget(Spec.parse(name), 30) as target:
+        for _ in range(2):
+            with pytest.raises(FaultError, match="trap"):
+                target.run(Launch(ptx, (1, 1, 1), (1, 1, 1), 0, b"", b""))
+    assert len(started) == workers

@@ -82,6 +82,17 @@ def test_a_recording_in_the_current_folder_is_used_and_the_rest_is_explained(
     assert "Not used" not in command(capsys, "run", "--target", COPIES, "--vectors", bundled)[1]
 
 
+def test_a_recording_in_the_current_folder_is_opened_once(bundled, tmp_path, monkeypatch):
+    write_pack(tmp_path / "project" / "vectors" / "rtx3090", recorded(), [vector()])
+    monkeypatch.chdir(tmp_path / "project")
+    opened, open_pack = [], sources.Pack.__init__
+    monkeypatch.setattr(
+        sources.Pack, "__init__", lambda pack, path: opened.append(path.name) or open_pack(pack, path)
+    )
+    assert sources.passed_over((), sources.open_sources()) == []
+    assert opened == ["rtx3090", "computed"]
+
+
 def test_conflicting_recordings_are_reported_and_both_stand(bundled, capsys):
     write_pack(bundled / "first", recorded(), [vector(answers=OTHER)])
     write_pack(bundled / "second", recorded(device="Another"), [vector()])

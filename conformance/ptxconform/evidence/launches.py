@@ -12,10 +12,9 @@ from ptxconform.model.vector import Vector
 
 def same_launch(first: Probe, second: Probe) -> bool:
     """Names, comments and spacing play no part, since a card never sees them."""
-    return (
-        replace(first.launch(b""), ptx="") == replace(second.launch(b""), ptx="")
-        and _shape(first.outputs) == _shape(second.outputs)
-        and (first.ptx == second.ptx or tokens(first.ptx) == tokens(second.ptx))
+    ours, theirs = first.launch(b""), second.launch(b"")
+    return _shape(first.outputs) == _shape(second.outputs) and (
+        ours == theirs or (replace(ours, ptx=theirs.ptx) == theirs and tokens(ours.ptx) == tokens(theirs.ptx))
     )
 
 

@@ -1,7 +1,7 @@
 """Finds the packs and cases that a run uses."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 import ptxconform
@@ -41,8 +41,9 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
         if not found:
             raise SuiteError(f"{place} holds no pack and no cases")
         paths += found
+    local = {} if named else {path: each for path, each in _local().items() if isinstance(each, Pack)}
     if not named:
-        paths += [path for path, objection in _local().items() if not objection]
+        paths += local
         paths += _find(bundled_folder()) if bundled_folder().is_dir() else ()
     if not paths:
         raise SuiteError(
@@ -51,7 +52,7 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
         )
     sources: dict[str, Source] = {}
     for path in paths:
-        source: Source = cases.Cases(path) if _holds_cases(path) else Pack(path)
+        source: Source = local.get(path) or (cases.Cases(path) if _holds_cases(path) else Pack(path))
         if source.provenance.kind is Kind.EMULATED and path not in named:
             raise SuiteError(
                 f"{path} was recorded from an emulator and is refused as a golden: "
@@ -64,8 +65,7 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
 def passed_over(named: Sequence[Path], used: Sequence[Source]) -> list[str]:
     """What lies in ./vectors and is not used, each with the reason."""
     paths = {Path(source.name).resolve() for source in used}
-    local = {} if named else _local()
-    return [objection for path, objection in local.items() if objection and path.resolve() not in paths]
+    return [] if named else [each for each in _local(but=paths).values() if isinstance(each, str)]
 
 
 def is_searched(folder: Path) -> bool:
@@ -73,26 +73,26 @@ def is_searched(folder: Path) -> bool:
     return folder.resolve() in (LOCAL_FOLDER.resolve(), bundled_folder().resolve())
 
 
-def _local() -> dict[Path, str]:
-    """Any project may have a folder of this name. So only recordings are taken, and nothing here is fatal."""
+def _local(but: Container[Path] = ()) -> dict[Path, Pack | str]:
+    """Each recording in ./vectors, and for anything else there, why it is not taken.
+
+    Any project may have a folder of this name, so nothing here is fatal.
+    """
     try:
         if not LOCAL_FOLDER.is_dir() or LOCAL_FOLDER.resolve() == bundled_folder().resolve():
             return {}
-        return {path: _objection(path) for path in _find(LOCAL_FOLDER)}
+        return {path: _recording(path) for path in _find(LOCAL_FOLDER) if path.resolve() not in but}
     except (SuiteError, OSError) as error:
         return {LOCAL_FOLDER: str(error)}
 
 
-def _objection(path: Path) -> str:
+def _recording(path: Path) -> Pack | str:
     try:
-        kind = Kind.CASES if _holds_cases(path) else Pack(path).provenance.kind
+        if not _holds_cases(path) and (pack := Pack(path)).provenance.kind is Kind.RECORDED:
+            return pack
     except SuiteError as error:
         return str(error)
-    return (
-        ""
-        if kind is Kind.RECORDED
-        else f"{path} is not a recording of a GPU; name it with --vectors to use it"
-    )
+    return f"{path} is not a recording of a GPU; name it with --vectors to use it"
 
 
 def _holds_cases(path: Path) -> bool:

@@ -20,7 +20,7 @@ class NotTestableError(LaunchError):
 
 
 class FaultError(LaunchError):
-    """The kernel or the target failed while running. The next launch gets a new process."""
+    """The kernel or the target failed while running."""
 
 
 class CrashError(LaunchError):

@@ -76,14 +76,16 @@ class IsolatedTarget:
         return self.call(work, timeout=launches * self._timeout)
 
     def call(self, method: Request, *arguments: object, timeout: float | None = None) -> Any:
-        """Calls any method of the target. After a fault, the next call gets a new process."""
+        """Calls any method of the target. After a failure that may spoil its process, the next gets a new one."""
+        # The emulator reports a fault before it does any harm, and hundreds of probes must fault.
+        harmless = (UnsupportedError, NotTestableError, *[FaultError] * (self.spec.kind == "emulator"))
         try:
             worker = self._worker or self._start_worker()
             self._tail = b""
             with contextlib.suppress(ConnectionError):  # a dead worker is found out by its reply
                 worker.send((method, arguments))
             return self._reply(worker, timeout or self._timeout)
-        except (UnsupportedError, NotTestableError):
+        except harmless:
             raise
         except BaseException:
             self._end_worker()

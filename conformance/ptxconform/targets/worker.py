@@ -5,6 +5,7 @@ runs no foreign code, so it lives to kill the worker when the suite goes away, h
 """
 
 import contextlib
+import gc
 import importlib
 import os
 import resource
@@ -27,6 +28,7 @@ STATUS = struct.Struct("i")
 Request = str | Callable[..., object]
 """The name of a method of the target, or a function to give the target's `run`."""
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _PRELOADED = {
     "emulator": "emulator",
     "python": "python",
@@ -89,9 +91,17 @@ def _serve(spec: Spec, suite: Connection) -> None:
         suite.send(error)
         suite.recv()
         return
+    if spec.kind == "emulator":
+        _collect_seldom()
     suite.send(None)
     while True:
         suite.send(_call(target, *suite.recv()))
+
+
+def _collect_seldom() -> None:
+    """The emulator keeps its recent modules, and walking them again and again would take a tenth of a run."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2)
 
 
 def _call(target: Target, method: Request, arguments: tuple[object, ...]) -> object:

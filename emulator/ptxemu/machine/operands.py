@@ -29,12 +29,14 @@ def read(threads: Threads, source: Source) -> Array:
     if scaled:
         index = threads.batch.registers[scaled[0]][threads.index]
         value = value + (index.view(f"i{index.itemsize}").astype(np.int64) * scaled[1]).astype(value.dtype)
-    return ~value if inverted else value.astype(UNSIGNED[width], copy=False)
+    if inverted:
+        return ~value
+    return value if value.dtype is UNSIGNED[width] else value.astype(UNSIGNED[width], copy=False)
 
 
 def read_each(threads: Threads, source: Source) -> Array:
     value = read(threads, source)
-    return value if len(value) == threads.count else np.repeat(value, threads.count)
+    return value if len(value) == threads.count else value.repeat(threads.count)
 
 
 def operands_of(threads: Threads, op: Op) -> Operands:
@@ -61,14 +63,22 @@ def paired(destinations: Sequence[Any], results: Any) -> list[tuple[Any, Any]]:
 
 def write_results(threads: Threads, op: Op, results: Any, positions: Array | None = None) -> None:
     """`positions` picks these threads' values from results that were computed for more."""
+    if type(results) is ArrayLanes and len(op.destinations) == 1 and positions is None:  # as most are
+        _write(threads, op.destinations[0], results.array)
+        return
     pairs = paired(op.destinations, results)
     values = [result.array if isinstance(result, ArrayLanes) else result for _, result in pairs]
     if positions is not None:
         values = [value[positions] for value in values]
     elif len(values) > 1:  # a result may be a view of a register that an earlier one overwrites
         values = [value if value.base is None else value.copy() for value in values]
-    for ((register, written_type), _), value in zip(pairs, values, strict=True):
-        if register is not None:
-            if register.type.width > written_type.width:
-                value = value.astype(f"{'i' if written_type.signed else 'u'}{written_type.size}", copy=False)
-            threads.batch.registers[register][threads.index] = value
+    for (destination, _), value in zip(pairs, values, strict=True):
+        _write(threads, destination, value)
+
+
+def _write(threads: Threads, destination: Any, value: Array) -> None:
+    register, written_type = destination
+    if register is not None:
+        if register.type.width > written_type.width:
+            value = value.astype(f"{'i' if written_type.signed else 'u'}{written_type.size}", copy=False)
+        threads.batch.registers[register][threads.index] = value

@@ -61,8 +61,11 @@ class Threads(Group):
         while remaining.any():
             first = int(addresses[np.argmax(remaining)])
             space, same = addressing.space_of(first), windows == first >> card.WINDOW_BITS
-            inside = addresses[same] - card.WINDOWS[space]
-            located[same] = self.where(same).locate(space, inside, size, writing=writing, alignment=alignment)
+            some, inside = self.where(same), addresses[same] - card.WINDOWS[space]
+            found = some.locate(space, inside, size, writing=writing, alignment=alignment)
+            if some is self:
+                return found
+            located[same] = found
             remaining &= ~same
         return located
 
