@@ -172,3 +172,12 @@ def test_published_cases_load(shared_hardware):
     found = Goldens(sources.open_sources([shared_hardware / "cases"]))
     assert "other" not in {heading.family for heading in found.headings.values()}
     assert "RTX 3060" in found.of("add.f16").vectors[0].origin
+
+
+@pytest.mark.parametrize("key", ["deviates", "ungraded"])
+def test_an_empty_reason_does_not_excuse_a_case(tmp_path, key):
+    shape = {"grid": [1, 1, 1], "block": [1, 1, 1]}
+    line = {"name": "mov.b32", "ptx": vector().probe.ptx, **shape, "input": "00", "expected": "00", key: ""}
+    (tmp_path / "cases.jsonl").write_text(json.dumps(line))
+    with pytest.raises(SuiteError, match=f"line 1: .*'{key}' is empty"):
+        sources.open_sources([tmp_path / "cases.jsonl"])

@@ -123,14 +123,21 @@ def _words(name: str, data: bytes, rows: int) -> Table:
 def _leeways(case: dict[str, Any], probe: Probe, expected: Table) -> tuple[Leeway, ...]:
     rows = np.ones(expected.rows, bool)
     if "ungraded" in case:
-        terms = Terms(text(case["ungraded"]), Certainty.UNKNOWN, anything=True)
+        terms = Terms(_reason(case, "ungraded"), Certainty.UNKNOWN, anything=True)
     elif "deviates" in case:
-        terms = Terms(text(case["deviates"]), anything=True)
+        terms = Terms(_reason(case, "deviates"), anything=True)
     else:
         terms, rows = Terms("the manual fixes no result", anything=True), _unspecified_rows(probe)
         if len(rows) != expected.rows or not rows.any():
             return ()
     return (Leeway("output", terms, np.repeat(rows, expected.layout.fields[0].count), ()),)
+
+
+def _reason(case: dict[str, Any], key: str) -> str:
+    """An export may write "" for a key that is not set, and that must not let every output pass."""
+    if not (reason := text(case[key])).strip():
+        raise ValueError(f"{key!r} is empty; give the reason, or leave the key out")
+    return reason
 
 
 def _unspecified_rows(probe: Probe) -> NDArray[np.bool_]:

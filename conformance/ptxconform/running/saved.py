@@ -17,7 +17,7 @@ def load_results(path: Path) -> Results:
         body = json.loads(files.read(path, "results", MAX_BYTES))
         if not isinstance(body, dict) or body.get("format") != FORMAT:
             raise ValueError("it is of another format")
-        if body["version"] > VERSION:
+        if msgspec.convert(body["version"], int) > VERSION:
             raise SuiteError(f"{path} is in results format {body['version']}: upgrade ptxconform")
         return msgspec.convert(body, Results)
     except (LookupError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
