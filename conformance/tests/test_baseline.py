@@ -43,6 +43,7 @@ def updated(check, tmp_path):
         ("not.b32 unsupported\n*\n", 1, "2 known, 0 new, 1 worse"),
         ("* blocked\n*.b?? crashed\n", 0, "3 known"),
         ("*\nnto.b32\n", 0, "No match  nto.b32 (line 2) is no form"),
+        ("*\nnot.b32 blocked\n", 0, "uncovered in 1 form that the baseline has as blocked, such as not.b32"),
         ("", 1, "0 known, 3 new"),
         ("# ptxconform-baseline 2\n", 2, "upgrade ptxconform"),
         ("\nnot.b32 not.b64\n", 2, "line 2: 'not.b64' is not a failing verdict"),

@@ -58,6 +58,19 @@ def test_rerunning_the_failures(run, capsys):
     )
 
 
+def test_rerunning_one_cause(run, tmp_path):
+    run("--json", "last.json")
+    causes = json.loads((tmp_path / "last.json").read_text())["causes"]
+    assert len(causes) == 2
+    for cause in causes:
+        status, printed = run("--rerun-failed", "last.json", "--cause", cause["name"], "--json", "-")
+        assert (status, names(printed)) == (1, cause["forms"])
+    for unknown in ("1", ""):
+        status, printed = run("--rerun-failed", "last.json", "--cause", unknown)
+        assert (status, f"The causes are: {causes[0]['name']}, {causes[1]['name']}" in printed) == (2, True)
+    assert "--cause needs --rerun-failed FILE" in run("--cause", causes[0]["name"])[1]
+
+
 def test_the_forms_of_several_kernels(run, tmp_path):
     (tmp_path / "a.ptx").write_text("mov.u32 a, b; setmaxnreg.inc.sync.aligned.u32 64;")
     (tmp_path / "b.ptx").write_text("mov.s32 a, b; ret;")

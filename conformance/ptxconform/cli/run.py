@@ -25,6 +25,7 @@ def command(
       ptxconform run 'cvt.rn.*' --type f16 --strict
       ptxconform run --target ptx-run:libgpuocelot.so --retarget sm_35 --json results.json
       ptxconform run --target ptx-run:libmine.so --baseline known-failures.txt --junit ptx.xml
+      ptxconform run --rerun-failed results.json --cause wrong-half-sat --target ptx-run:libmine.so
       ptxconform run --family half --against cuda
     """
     from ptxconform.report import terminal

@@ -31,6 +31,9 @@ class Request(options.Comparing):
         list[Path] | None, Option(metavar="FILE.ptx...", help="Only the forms in these files or folders.")
     ] = None
     rerun_failed: Annotated[Path | None, _file("Only the forms that failed in these results.")] = None
+    cause: Annotated[
+        str | None, Option(metavar="NAME", help="With --rerun-failed: only the forms of this likely cause.")
+    ] = None
     shard: Annotated[str | None, Option(metavar="I/N", help="Only the I-th of N equal shares: 2/4.")] = None
     vectors: options.Vectors = None
     strict: options.Strict = False
@@ -81,6 +84,8 @@ def report_on(
 
     if request.update_baseline and not request.baseline:
         raise SuiteError("--update-baseline needs --baseline FILE")
+    if request.cause is not None and not request.rerun_failed:
+        raise SuiteError("--cause needs --rerun-failed FILE, with the results that a run saved with --json")
     baseline = (
         Baseline.load(request.baseline, may_be_absent=request.update_baseline) if request.baseline else None
     )
@@ -99,6 +104,7 @@ def report_on(
         Baseline.update(baseline.path, results)
     if STANDARD_OUTPUT not in request.outputs.values():
         show(report)
+        _mention_uncovered(report)
     raise Exit(report.exit_status)
 
 
@@ -162,9 +168,18 @@ def saved(request: Request, paths: list[Path]) -> "Results":
     )
 
 
+def _mention_uncovered(report: "Report") -> None:
+    from ptxconform.report.terminal import say
+    from ptxconform.report.text import contents
+
+    if report.standing and (forms := report.standing.uncovered) and not report.baseline_rewritten:
+        found = f"Failures were uncovered in {contents(forms)} that the baseline has as blocked"
+        say((f"{found}, such as {forms[0].form}. Store their verdicts with --update-baseline.", "yellow"))
+
+
 def _filters(request: Request) -> dict[str, Any]:
     rerun = request.rerun_failed and str(request.rerun_failed)
-    return {"used_by": list(map(str, request.kernels)), "rerun_failed": rerun}
+    return {"used_by": list(map(str, request.kernels)), "rerun_failed": rerun, "cause": request.cause}
 
 
 def _narrowed(request: Request, chosen: "list[Heading]") -> "tuple[list[Heading], list[str]]":
@@ -184,11 +199,24 @@ def _narrowed(request: Request, chosen: "list[Heading]") -> "tuple[list[Heading]
             raise SuiteError(
                 f"{request.rerun_failed} holds results of {earlier.target.name}: give --target too"
             )
-        failed = {form.form for form in earlier.failures}
+        failed = _failed(earlier, request.cause)
         chosen = [heading for heading in chosen if heading.form in failed]
         if not chosen:
-            raise SuiteError(f"no selected form failed in {request.rerun_failed}, so there is nothing to run")
+            where = f"{request.rerun_failed}{' for that cause' if request.cause else ''}"
+            raise SuiteError(f"no selected form failed in {where}, so there is nothing to run")
     return chosen, notes
+
+
+def _failed(results: "Results", cause: str | None) -> set[str]:
+    from ptxconform.report.causes import causes, forms_of_cause
+
+    if cause is None or not results.failures:
+        return {form.form for form in results.failures}
+    try:
+        return set(forms_of_cause(results, cause))
+    except SuiteError as error:
+        known = ", ".join(each.name for each in causes(results))
+        raise SuiteError(f"{error}\nThe causes are: {known}") from None
 
 
 def _check_outputs(request: Request, read: Sequence[Path]) -> None:
