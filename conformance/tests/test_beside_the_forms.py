@@ -42,7 +42,8 @@ def run(tmp_path, capsys):
 
 @pytest.mark.parametrize("format", [(), ("--markdown", "-")])
 def test_they_are_counted_beside_the_forms(run, format):
-    assert "1 of 3 forms pass, 1 of 2 syntax checks pass, 1 of 2 programs pass, 4 fail" in run(*format)[1]
+    outcome = "1 of 3 forms pass, as do 1 of 2 syntax checks and 1 of 2 programs. The run found 4 failures."
+    assert outcome in run(*format)[1]
 
 
 def test_every_format_keeps_the_count_of_forms(run):
@@ -54,9 +55,9 @@ def test_every_format_keeps_the_count_of_forms(run):
     page = run("--html", "-")[1]
     assert (
         "<b>1</b> of 12,295 forms pass" in page
-        and "1 of 2 syntax checks pass, and 1 of 2 programs pass." in page
+        and "1 of 2 syntax checks and 1 of 2 programs pass." in page
     )
-    assert "3 of 12,295 forms probed, 1 passing" in run("--no-opcodes", name="coverage")[1]
+    assert "for 3 of 12,295 forms, and the target passes 1." in run("--no-opcodes", name="coverage")[1]
 
 
 def test_a_failing_program_names_its_failing_forms_even_if_they_are_not_selected(run):
@@ -69,7 +70,7 @@ def test_an_old_baseline_says_what_is_new_and_stays_green(run, tmp_path):
     status, printed = run("--baseline", known)
     assert status == 0
     for text in (
-        "1 form, 1 syntax check, 1 program",
+        "1 form, 1 syntax check and 1 program",
         "mov.b32: wrong in mov.b32[literal a]",
         "--update-baseline",
     ):

@@ -40,7 +40,7 @@ def test_strict_holds_approximate_forms_to_the_cards_bits(tmp_path, capsys, monk
     monkeypatch.setenv("PTXEMU_SFU_ROWS", str(tmp_path / "rows.json"))
     assert command(capsys, "run", "tanh.approx.f32")[0] == 0
     status, printed = command(capsys, "run", "tanh.approx.f32", "--strict")
-    assert (status, "answers: recorded on sm_90" in printed) == (1, True)
+    assert (status, "evidence: recorded on sm_90" in printed) == (1, True)
 
 
 def test_the_emulator_has_hoppers_bits_where_generations_differ(capsys):

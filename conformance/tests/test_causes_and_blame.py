@@ -57,7 +57,7 @@ def test_planted_faults_are_named(run):
             "never more than 1 ulp away",
             "`add.rn.f64` works",
         ],
-        "`min.f16` is missing though `max.f16` works": [],
+        "`min.f16` is unsupported though `max.f16` works": [],
     }
     assert list(found)[-1].startswith("`min.f16`")
 
@@ -70,13 +70,13 @@ def test_planted_faults_are_named(run):
             {"*.sat.f16*": "wrong"},
             ["`.sat` is wrong in 24 f16 forms of `add`, `sub` and `mul`"],
         ),
-        ("min max", {"min*.f16*": "unsupported"}, ["`min.f16` is missing though `max.f16` works"]),
-        ("vadd vsub", {"*": "unsupported"}, ["`vadd` and `vsub` are missing in all 128 forms"]),
-        ("abs neg", {"*.bf16*": "unsupported"}, ["`abs` and `neg` are missing in 4 bf16 forms"]),
+        ("min max", {"min*.f16*": "unsupported"}, ["`min.f16` is unsupported though `max.f16` works"]),
+        ("vadd vsub", {"*": "unsupported"}, ["`vadd` and `vsub` are unsupported in all 128 forms"]),
+        ("abs neg", {"*.bf16*": "unsupported"}, ["`abs` and `neg` are unsupported in 4 bf16 forms"]),
         (
             "div",
             {"div.s64": "crashed", "*.ftz.*": "unsupported"},
-            ["`div.s64` crashes", "`.ftz` is missing in 6 f32 forms of `div`"],
+            ["`div.s64` crashes", "`.ftz` is unsupported in 6 f32 forms of `div`"],
         ),
         (
             "ld",
@@ -94,7 +94,7 @@ def test_blocked_forms_count_toward_the_cause_that_blocks_them():
     found = results({"selp.b32": "wrong"})
     found.forms.extend(form(name, "blocked", blocked_by="selp.b32") for name in ("setp.eq.f32", "not.pred"))
     (cause,) = causes(found)
-    assert (cause.title, cause.remarks) == ("`selp.b32` is wrong", ["blocks 2 other forms"])
+    assert (cause.title, cause.remarks) == ("`selp.b32` is wrong", ["it blocks 2 other forms"])
 
 
 def test_a_wrong_selp_is_not_charged_to_comparisons(run):

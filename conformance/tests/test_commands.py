@@ -51,7 +51,7 @@ def test_a_run_and_its_results(run, tmp_path):
     ]
     assert results.forms[1].unsettled == {"which": 1}
     assert len(results.target.digest) == 64
-    for text in ("4 of 4 inputs fail", "expected d = 0xfffffffe (4294967294)", "answers: computed"):
+    for text in ("4 of 4 inputs fail", "expected d = 0xfffffffe (4294967294)", "evidence: computed"):
         assert text in printed
     assert f"reproduce: ptxconform run not.b32 --target {COPIES} --vectors" in printed
     assert r"brev \x1b[2J [bold]" in printed
@@ -140,7 +140,7 @@ def test_several_processes_keep_the_order(tmp_path, capsys):
 
 def test_coverage_counts_against_the_census(pack, capsys):
     printed = command(capsys, "coverage", "not", "clz", "--target", FLIPS, "--vectors", pack)[1]
-    assert "2 of 6 forms probed, 2 passing; 0 of 2 opcodes" in printed
+    assert "for 2 of 6 forms, and the target passes 2. It passes every form of 0 of the 2 opcodes" in printed
 
 
 def test_probe_writes_plain_files_inside_the_folder(tmp_path, capsys):

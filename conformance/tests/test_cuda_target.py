@@ -176,7 +176,7 @@ def test_the_card_as_the_reference_displaces_stored_answers(pack):
 
 def test_a_hopper_card_is_judged_as_hopper():
     status, printed = ptxconform("run", "%nwarpid", "--target", "cuda", "--strict", PTXEMU_ARCH="sm_90")
-    assert (status, "with the answers for sm_90" in printed, "1 exact" in printed) == (0, True, True)
+    assert (status, " for sm_90" in printed, "1 exact" in printed) == (0, True, True)
 
 
 @pytest.mark.parametrize(("differs_on", "status"), [({}, 0), ({SM_90: vector().answers}, 1)])

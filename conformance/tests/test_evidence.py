@@ -111,7 +111,7 @@ def test_a_recording_follows_its_launch_through_a_change_of_names(bundled, capsy
     )
     status, printed = run(capsys, "--require-evidence", "sm_86")
     assert (status, "Stale" in printed) == (0, False)
-    assert "The Test card (sm_86) confirmed the answers of 1 of 1 form." in printed
+    assert "The Test card (sm_86) confirmed the expected values of 1 of 1 form." in printed
 
 
 @pytest.mark.parametrize("alone", [False, True])
@@ -123,7 +123,7 @@ def test_a_stale_recording_is_noticed_and_is_no_evidence(bundled, capsys, stale,
     named = ("--vectors", bundled / "card") * alone
     status, printed = run(capsys, *named, "--require-evidence", "sm_86")
     assert status == 1
-    assert "is of a launch that no probe makes" in printed
+    assert "was recorded for a probe that has changed since" in printed
     assert "mov.b32 is not fully recorded on sm_86" in printed
     status, printed = run(capsys, *named)
     assert (status, "1 of 1 forms pass (1 probe)" in printed) == (0, True)
@@ -138,7 +138,7 @@ def test_a_contradiction_is_shown_and_is_no_evidence(bundled, capsys, capability
     status, printed = run(capsys, *named, "--require-evidence", capability)
     assert status == 1
     assert f"mov.b32 is contradicted on sm_{capability.replace('.', '')}" in printed
-    assert "confirmed the answers of 0 of 1 form" in printed
+    assert "confirmed the expected values of 0 of 1 form" in printed
     assert "in row 0 the card returned d = 0xfffffffe, not 0x00000001" in run(capsys, *named)[1]
 
 
@@ -155,10 +155,11 @@ def test_a_confirmation_does_not_hide_a_contradiction(bundled, capsys):
 
 
 def test_the_summary_says_that_no_sm_86_card_has_been_recorded(bundled, capsys):
-    assert "No recording from a card stands behind these answers." in run(capsys)[1]
+    assert "No recording from a card confirms these expected values." in run(capsys)[1]
     write_pack(bundled / "card", recorded("9.0", "NVIDIA H200"), [vector()])
     sentence = (
-        "The NVIDIA H200 (sm_90) confirmed the answers of 1 of 1 form; no sm_86 card has been recorded."
+        "The NVIDIA H200 (sm_90) confirmed the expected values of 1 of 1 form.\n"
+        "          No sm_86 card has been recorded."
     )
     assert sentence in run(capsys)[1]
     assert run(capsys, "--require-evidence", "sm_86")[0] == 1
@@ -293,4 +294,4 @@ def test_refusing_what_no_driver_loads_is_no_failure(bundled, capsys):
     )
     status, printed = run(capsys)
     assert (status, "1 exact, 1 not testable" in printed) == (0, True)
-    assert "1 form that ptxas accepts and NVIDIA's driver will not load" in printed
+    assert "NVIDIA's driver will not load 1 form" in run(capsys, "--verbose")[1]

@@ -80,7 +80,7 @@ def test_the_forms_of_several_kernels(run, tmp_path):
         "2 of 2 forms pass",
         "--used-by a.ptx b.ptx",
         "u32 in a.ptx is not tested",
-        "ret has no probe",
+        "ret is used, but has no probe",
     ):
         assert text in printed
 

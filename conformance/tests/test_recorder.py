@@ -91,8 +91,8 @@ def test_the_review_says_what_was_confirmed_and_contradicted(out, generator, cap
     for text in (
         "The card contradicts the oracle: 1 probe",
         "in row 0 the card returned d = 0x00000001, not 0x00000009",
-        "The Test card confirmed the answers of 1 of 3 forms.",
-        "1 form with a probe that it has not run",
+        "The Test card confirmed the expected values of 1 of 3 forms.",
+        "It has not run every probe of 1 form.",
         "`ptxconform run` uses this pack",
     ):
         assert text in printed
@@ -298,7 +298,10 @@ def test_record_kill_resume_and_replay_through_the_driver(tmp_path):
 def test_one_command_records_and_names_the_pack(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, printed = ptxconform("record", "not.b32", "--jobs", 1)
-    assert (status, "confirmed the answers of 1 of 1 form, and contradicted none" in printed) == (0, True)
+    assert (status, "confirmed the expected values of 1 of 1 form, and contradicted none" in printed) == (
+        0,
+        True,
+    )
     assert list(Pack(tmp_path / "emulated-rtx3090").headings) == ["not.b32"]
 
 

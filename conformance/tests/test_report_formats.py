@@ -6,7 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from made_up_results import HOSTILE, hostile_results, results, saved
+from made_up_results import HOSTILE, form, hostile_results, results, saved
+from ptxconform.model import values
+from ptxconform.model.results import Example, Value
 from ptxconform.model.vector import Heading
 from tiny_packs import command
 
@@ -105,7 +107,10 @@ def test_changes_since_earlier_results(coverage, tmp_path):
 
 def test_forms_without_a_probe_count_against_the_total(coverage):
     lacking = replace(results({"not.b32": "exact"}), unprobed=[Heading("not.b16", "logic", "not")])
-    assert "1 of 2 forms probed, 1 passing; 0 of 1 opcodes" in coverage(lacking)[1]
+    assert (
+        "for 1 of 2 forms, and the target passes 1. It passes every form of 0 of the 1"
+        in coverage(lacking)[1]
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,3 +134,53 @@ def test_saved_results_are_neither_overwritten_nor_rejudged(coverage, tmp_path):
     assert "named twice" in coverage(results(AFTER), "--html", tmp_path / "now.json")[1]
     assert "named twice" in coverage(results(AFTER), "--html", "-", "--json", "-")[1]
     assert "--strict is an option of a new run" in coverage(results(AFTER), "--strict")[1]
+
+
+@pytest.mark.parametrize("format", ["--markdown", "--html", "--json"])
+@pytest.mark.parametrize(
+    ("instruction", "operand", "shown"),
+    [
+        ("cvt.rni.u32.f32 %d, %a;", "a", True),
+        ("cvta.local.u64 %address, %other;", "index", False),
+        ("shfl.sync.idx.b32 %d, %a, 0, 31, -1;", "a", False),
+        ("ld.global.u32 %d, [%a];", "a", False),
+    ],
+)
+def test_a_sample_shows_only_the_instructions_own_operands(coverage, format, instruction, operand, shown):
+    wrong = form(instruction.split()[0], "wrong")
+    given = Value(operand, "f32", "0x4f800000", values.decoded(0x4F800000, "f32"))
+    example = Example(0, [given], Value("d", "u32", "0x01", "1"), Value("d", "u32", "0x00", "0"), None, "")
+    wrong.findings[0] = replace(wrong.findings[0], instruction=instruction, examples=[example])
+    printed = re.sub("`|</?code>", "", coverage(replace(results({}), forms=[wrong]), format, "-")[1])
+    assert (f" of {operand} = 4294967296 gives 0, not 1" in printed) == shown
+    assert (f"{wrong.form}: it is wrong" in printed) != shown
+
+
+@pytest.mark.parametrize(
+    ("bits", "type", "text"),
+    [
+        (0x5F800000, "f32", "18446744073709551616"),
+        (0xC3E0 << 48, "f64", "-9223372036854775808"),
+        (0x4F00, "bf16", "2147483648"),
+        (0x3F800000, "f32", "1.0"),
+        (0x7F7FFFFF, "f32", "3.40282347e+38"),
+        (0x7F800000, "f32", "inf"),
+    ],
+)
+def test_a_float_in_the_range_of_the_integers_has_all_its_digits(bits, type, text):
+    assert values.decoded(bits, type) == text
+
+
+def test_the_terminal_names_each_cause_and_the_command_that_runs_it_again(coverage, tmp_path):
+    printed = coverage(results(AFTER))[1]
+    assert "[wrong-logic-not]" in printed
+    assert f"ptxconform run --rerun-failed {tmp_path / 'now.json'} --cause wrong-logic-not\n" in printed
+    assert "First save these results with --json results.json." in coverage(results(AFTER), "not")[1]
+
+
+def test_the_summary_of_a_passing_run_is_short(capsys):
+    lines = command(capsys, "run", "membar", "-j1")[1].splitlines()
+    labels = "Target", "Suite", "Filter", "Verdicts", "Evidence", "Hardware", "", "Limits", "PASS"
+    assert tuple(line[:10].strip() for line in lines) == labels
+    assert max(map(len, lines)) <= 100
+    assert "no visible effect" in command(capsys, "run", "membar", "-j1", "--verbose")[1]

@@ -46,7 +46,7 @@ class Newcomer:
         return call(self.programs / program, *arguments, status=status, cwd=self.project, env=variables)
 
     def assert_conforms(self, *options, **variables):
-        report = self.run("ptxconform", "run", "min.f16", "--strict", *options, **variables)
+        report = self.run("ptxconform", "run", "min.f16", "--strict", "--verbose", *options, **variables)
         assert "1 exact" in report
         assert str(self.programs.parent) in report, "the vectors are not the installed ones"
 

@@ -36,6 +36,6 @@ def command(
             terminal.show_forms(forms if verbose else forms[:max_failures])
         terminal.show_failures(report, max_failures)
         terminal.show_causes(report, max_failures)
-        terminal.show_summary(report)
+        terminal.show_summary(report, brief=not verbose)
 
     report_on(request, lambda: run(request, census_only=False), show)

@@ -95,6 +95,7 @@ def report_on(
     report = Report(
         results, earlier, baseline.compare(results) if baseline else None, request.update_baseline
     )
+    report = replace(report, results_file=_results_file(request, results, read))
     for format, path in request.outputs.items():
         if path == STANDARD_OUTPUT:
             print(formats.render(format, report), end="")
@@ -106,6 +107,13 @@ def report_on(
         show(report)
         _mention_uncovered(report)
     raise Exit(report.exit_status)
+
+
+def _results_file(request: Request, results: "Results", read: Sequence[Path]) -> str:
+    """A file that holds just these results, and so has the same causes under the same names."""
+    if request.json and request.json != STANDARD_OUTPUT:
+        return str(request.json)
+    return str(read[0]) if len(read) == 1 and "narrowed_to" not in results.settings else ""
 
 
 def run(request: Request, *, census_only: bool) -> "Results":

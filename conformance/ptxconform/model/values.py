@@ -49,6 +49,9 @@ def decoded(bits: int, type: str) -> str:
             bits, type = bits << 16, "f32"
         size = TYPE_BYTES[type]
         (value,) = struct.unpack({2: "<e", 4: "<f", 8: "<d"}[size], bits.to_bytes(size, "little"))
+        # Rounded digits would show 2^32 as 4294967300.0, just where the limits of the integers matter.
+        if value.is_integer() and 1e9 <= abs(value) <= 2**64:
+            return str(int(value))
         return repr(value if size == 8 else float(f"{value:.9g}"))
     if type.startswith("s"):
         return str((bits ^ _sign(type)) - _sign(type))

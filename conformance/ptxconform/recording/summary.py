@@ -63,7 +63,7 @@ def show_review(review: Review, pack: Pack, limit: int) -> None:
     contradicted = "" if review.contradictions else ", and contradicted none"
     say((f"\nThe {provenance.device} {cards.confirmed(review.forms)}{contradicted}.", "bold"))
     if rest := cards.the_rest(review.forms):
-        say(f"The rest: {rest}.")
+        say(rest)
     say(_how_to_use(pack))
 
 

@@ -13,7 +13,7 @@ from ptxconform.report.wording import names, predicate
 def scores(results: Sequence[FormResult]) -> Iterator[str]:
     for family, noun in BESIDE_THE_FORMS.items():
         if members := [each for each in results if each.family == family]:
-            yield f"{sum(each.passed for each in members):,} of {counted(len(members), noun)} pass"
+            yield f"{sum(each.passed for each in members):,} of {counted(len(members), noun)}"
 
 
 def causes(failures: Sequence[FormResult]) -> Iterator[tuple[Key, str, list[str], list[FormResult]]]:
@@ -27,6 +27,11 @@ def causes(failures: Sequence[FormResult]) -> Iterator[tuple[Key, str, list[str]
         title = f"{names(each.form for each in members)} {predicate(first.verdict, len(members))}"
         if first.failing_forms:
             used = [form for each in members for form in each.failing_forms]
-            yield key, title, [f"failing forms in use: {names(used)}"], members
+            yield key, title, [f"look first at {names(used)}, which the code uses"], members
         else:
-            yield key, title, ["no form in use fails its own probes"] * (first.family == "program"), members
+            yield (
+                key,
+                title,
+                ["every form that the code uses passes on its own"] * (first.family == "program"),
+                members,
+            )

@@ -1,17 +1,17 @@
-"""Says in plain sentences what hardware stands behind the answers."""
+"""Says in plain sentences what hardware stands behind the expected values."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.architecture import SM_86
 from ptxconform.report.text import code, counted
 
 _THE_REST = {
-    Agreement.CONTRADICTED: "{} on which it contradicts the oracle",
-    Agreement.OTHER_GENERATION: "{} on which generations differ",
-    Agreement.COMPILER_FAULT: "{} that ptxas miscompiles",
-    Agreement.NOT_RECORDED: "{} with a probe that it has not run",
+    Agreement.CONTRADICTED: "It contradicted the oracle on {}.",
+    Agreement.OTHER_GENERATION: "It returned other values for {}, as its generation should.",
+    Agreement.COMPILER_FAULT: "It returned other values for {} that ptxas miscompiles.",
+    Agreement.NOT_RECORDED: "It has not run every probe of {}.",
 }
 
 Tallies = Mapping[str, Counter[Agreement]]
@@ -35,22 +35,28 @@ def names(packs: Iterable[Mapping[str, str]], architecture: str) -> str:
 
 
 def headline(tallies: Tallies, packs: Iterable[Mapping[str, str]]) -> str:
+    return " ".join(sentences(tallies, list(packs), brief=True))
+
+
+def sentences(tallies: Tallies, packs: Sequence[Mapping[str, str]], brief: bool) -> Iterator[str]:
+    for card, forms in tallies.items():
+        yield f"The {names(packs, card)} {confirmed(forms)}."
+        if not brief and (rest := the_rest(forms)):
+            yield rest
     if not tallies:
-        return "No recording from a card stands behind these answers."
-    packs = list(packs)
-    clauses = [f"the {names(packs, card)} {confirmed(forms)}" for card, forms in tallies.items()]
-    clauses += [] if str(SM_86) in tallies else [f"no {SM_86} card has been recorded"]
-    sentence = "; ".join(clauses)
-    return f"{sentence[0].upper()}{sentence[1:]}."
+        yield "No recording from a card confirms these expected values."
+    elif str(SM_86) not in tallies:
+        yield f"No {SM_86} card has been recorded."
 
 
 def confirmed(forms: Counter[Agreement]) -> str:
-    return f"confirmed the answers of {forms[Agreement.CONFIRMED]:,} of {counted(forms.total(), 'form')}"
+    share = f"{forms[Agreement.CONFIRMED]:,} of {counted(forms.total(), 'form')}"
+    return f"confirmed the expected values of {share}"
 
 
 def the_rest(forms: Counter[Agreement]) -> str:
     """Empty if every form is confirmed."""
-    return "; ".join(
+    return " ".join(
         phrase.format(counted(forms[agreement], "form"))
         for agreement, phrase in _THE_REST.items()
         if forms[agreement]

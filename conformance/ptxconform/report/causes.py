@@ -10,9 +10,10 @@ from ptxconform.model.results import FormResult, Results, Verdict
 from ptxconform.report import beside
 from ptxconform.report.everyday import is_everyday
 from ptxconform.report.naming import key_of, unique_names
+from ptxconform.report.sample import sample
 from ptxconform.report.suspects import Suspect, Suspects, special_case
 from ptxconform.report.text import code, contents
-from ptxconform.report.wording import describe, names, sample
+from ptxconform.report.wording import describe, names
 
 _URGENCY = {
     Verdict.WRONG: 0,
@@ -104,7 +105,7 @@ def _cause(suspect: Suspect, forms: list[FormResult], blocked: list[FormResult],
     if suspect.modifier:
         forms.sort(key=lambda form: not suspects.guilty_modifiers(form))
     title, remarks = describe(suspect, forms, suspects)
-    remarks += [f"blocks {contents(blocked, 'other form')}"] if blocked else []
+    remarks += [f"it blocks {contents(blocked, 'other form')}"] if blocked else []
     weight = len(forms + blocked) * (_ODD_INPUTS_WEIGHT if suspect.symptom.startswith("only") else 1)
     if not suspect.case and any(is_everyday(form.form) for form in forms):
         weight *= _EVERYDAY_WEIGHT

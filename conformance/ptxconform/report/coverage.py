@@ -62,8 +62,8 @@ class Coverage:
     def headline(self) -> str:
         complete, opcodes = self.complete_opcodes()
         return (
-            f"{self.total.probed:,} of {self.total.forms:,} forms probed, {self.total.passing:,} passing; "
-            f"{complete:,} of {opcodes:,} opcodes pass in every form."
+            f"The suite has probes for {self.total.probed:,} of {self.total.forms:,} forms, and the target "
+            f"passes {self.total.passing:,}. It passes every form of {complete:,} of the {opcodes:,} opcodes."
         )
 
 

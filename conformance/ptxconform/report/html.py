@@ -17,22 +17,23 @@ import jinja2
 from markupsafe import Markup, escape
 
 from ptxconform.model.results import FormResult, Verdict
+from ptxconform.report import evidence, testability
 from ptxconform.report.coverage import NO_PROBE, Tally, selected, verdict_of
-from ptxconform.report.model import OBSERVATIONS, Report
-from ptxconform.report.text import counted, printable
+from ptxconform.report.model import Report
+from ptxconform.report.text import contents, counted, plain, printable
 
 _PAGE = Path(__file__).parent / "page"
 _FINDINGS_KEPT = 6
 _MEANINGS = {
-    Verdict.EXACT: "The expected bits",
-    Verdict.ALLOWED: "Other bits than the card's, which the manual permits; or any output would pass",
-    Verdict.WRONG: "A result that the manual or the card rules out",
-    Verdict.CRASHED: "The target died, or reported a fault",
-    Verdict.TIMED_OUT: "A launch outlasted its time limit",
-    Verdict.UNSUPPORTED: "The target refused the module",
-    Verdict.BLOCKED: "The instructions around the form failed, so it is not to blame",
-    Verdict.NOT_TESTABLE: "The target's interface or architecture cannot express the probe",
-    NO_PROBE: "The vectors have no probe of the form",
+    Verdict.EXACT: "The target returned the expected bits.",
+    Verdict.ALLOWED: "The bits differ in a way that is permitted, or any output would pass.",
+    Verdict.WRONG: "The target returned a value that is not allowed, or wrote where it must not.",
+    Verdict.CRASHED: "The target's process died, or it reported a fault.",
+    Verdict.TIMED_OUT: "A launch did not finish within the time limit.",
+    Verdict.UNSUPPORTED: "The target refused to load the probe.",
+    Verdict.BLOCKED: "Another instruction that the probe needs is broken, so nothing is known about this form.",
+    Verdict.NOT_TESTABLE: "The probe cannot be given to this target, so the form neither passes nor fails.",
+    NO_PROBE: "The vectors of this run have no probe for the form.",
 }
 
 
@@ -50,12 +51,16 @@ def render(report: Report) -> str:
         "slug": lambda verdict: verdict.replace(" ", "-"),
         "tone": _tone,
         "printable": printable,
+        "contents": contents,
+        "meaning": evidence.meaning,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = (_PAGE / "report.js").read_text("utf-8")
     return environment.get_template("report.html").render(
         report=report,
         meanings=_MEANINGS,
+        not_testable=list(testability.reasons(report.results)),
+        by_evidence=evidence.by_label(report.results.forms),
         style=Markup((_PAGE / "report.css").read_text("utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -78,38 +83,49 @@ def _tone(tally: Tally) -> str:
 
 
 def _data(report: Report) -> dict[str, Any]:
-    """A row of the index is the form, then places in `words`, then the place of its cause or -1."""
+    """An entry of the index is the form, then places in `words`. A cause lists places in the index."""
     words: dict[str, int] = {}
-    cause_of = {form.form: number for number, cause in enumerate(report.causes) for form in cause.forms}
     change_of = {change.form: change.kind for change in report.changes}
     if report.standing:
         change_of |= {form.form: "new" for form in report.standing.regressions}
-    rows, details = [], defaultdict[str, dict[str, Any]](dict)
+    index, details = {}, defaultdict[str, dict[str, Any]](dict)
     for form in selected(report.results):
-        evidence, note = "", ""
+        label, note = "", ""
         if isinstance(form, FormResult):
-            evidence, note = form.evidence, _note(form)
+            label, note = form.evidence, _note(form)
             details[printable(form.family)][printable(form.form)] = _spelled_out(_detail(form))
-        texts = form.family, form.opcode, verdict_of(form), evidence, note, change_of.get(form.form, "")
+        texts = form.family, form.opcode, verdict_of(form), label, note, change_of.get(form.form, "")
         places = [words.setdefault(printable(text), len(words)) for text in texts]
-        rows.append([printable(form.form), *places, cause_of.get(form.form, -1)])
+        index[form.form] = [printable(form.form), *places]
     packed = {
         family: base64.b64encode(gzip.compress(json.dumps(forms).encode(), 6, mtime=0)).decode()
         for family, forms in details.items()
     }
-    return {"words": list(words), "rows": rows, "details": list(packed.items())}
+    place = {form: position for position, form in enumerate(index)}
+    causes = [
+        (cause.name, printable(report.rerun(cause)), [place[form.form] for form in cause.forms])
+        for cause in report.causes
+    ]
+    labels = evidence.by_label(report.results.forms)
+    return {
+        "words": list(words),
+        "index": list(index.values()),
+        "causes": causes,
+        "evidence": [(printable(label), plain(evidence.meaning(label))) for label in labels],
+        "details": list(packed.items()),
+    }
 
 
 def _note(form: FormResult) -> str:
     symptom = form.findings[0].symptom if form.findings else ""
     note = "; ".join(filter(None, (form.message.partition("\n")[0], symptom)))
-    return note[:200] or OBSERVATIONS.get(form.observation, "")
+    return note[:200] or evidence.OBSERVATIONS.get(form.observation, "")
 
 
 def _detail(form: FormResult) -> dict[str, Any]:
     more = max(0, len(form.findings) - _FINDINGS_KEPT)
     shortened = replace(form, findings=form.findings[:_FINDINGS_KEPT], message="")
-    return vars(shortened) | {"observation": OBSERVATIONS.get(form.observation, ""), "more": more}
+    return vars(shortened) | {"observation": evidence.OBSERVATIONS.get(form.observation, ""), "more": more}
 
 
 def _spelled_out(value: Any) -> Any:

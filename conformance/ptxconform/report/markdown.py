@@ -15,9 +15,9 @@ def render(report: Report) -> str:
     status, outcome = report.outcome()
     blocks = [
         f"## PTX conformance of {code(report.results.target.name)}",
-        f"**{status}**: {outcome}.",
-        report.coverage.headline(),
-        report.hardware,
+        f"**{status}**: {outcome}",
+        f"{report.coverage.headline()} {report.testable_score}".rstrip(),
+        " ".join(report.hardware()),
         _facts([*report.warnings(), *report.since()]),
     ]
     if report.causes:
@@ -26,14 +26,17 @@ def render(report: Report) -> str:
                 f"{len(cause.forms):,}",
                 cause.title + "".join(f"; {remark}" for remark in cause.remarks),
                 cause.sample,
+                code(cause.name),
             )
             for cause in report.causes
         ]
-        header = "Forms", "Likely cause", "For example"
+        header = "Failures", "Likely cause", "For example", "Name for `--cause`"
         blocks += ["### What to fix first", _table(header, rows[:_CAUSES_SHOWN])]
         if folded := rows[_CAUSES_SHOWN : _CAUSES_SHOWN + _CAUSES_FOLDED]:
             summary = counted(len(rows) - _CAUSES_SHOWN, "more cause")
-            summary += f", of which the first {len(folded)}" * (len(rows) - _CAUSES_SHOWN > len(folded))
+            summary += f", of which the first {len(folded)} are listed" * (
+                len(rows) - _CAUSES_SHOWN > len(folded)
+            )
             blocks += [f"<details><summary>{summary}</summary>", _table(header, folded), "</details>"]
     tallies = {
         "**Total**" if name == TOTAL else code(name): each for name, each in report.coverage.rows().items()
@@ -53,7 +56,7 @@ def render(report: Report) -> str:
         "### Families",
         _table(("Family", "Forms", "Passing", *map(str.capitalize, verdicts)), families),
     ]
-    blocks += ["### The run", _facts([*report.setting(), *report.evidence()])]
+    blocks += ["### The run", _facts([*report.setting(), *report.testability(), *report.evidence()])]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -1,33 +1,23 @@
 """All that a report says, whatever its format. In its sentences, what came from outside is in backticks."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ptxconform.model.agreement import Agreement
 from ptxconform.model.identity import Identity
-from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Results
 from ptxconform.model.vector import Kind
-from ptxconform.report import beside, cards
+from ptxconform.report import beside, cards, evidence, testability
 from ptxconform.report.causes import Cause, causes
 from ptxconform.report.changes import KINDS, Change, changes
 from ptxconform.report.coverage import Coverage, measure
 from ptxconform.report.text import code, contents, counted
 from ptxconform.running.baseline import Standing
 
-OBSERVATIONS = {
-    Observation.RUNS: "runs, effect not observable",
-    Observation.MODELLED: "modelled, unverified",
-    Observation.UNLOADABLE: "no driver will load it",
-}
-_COUNTED_APART = {
-    Observation.RUNS: "{} with no visible effect, such as fences: only checked to run",
-    Observation.MODELLED: "{} that no card could check: only what the manual fixes is graded",
-    Observation.UNLOADABLE: "{} that ptxas accepts and NVIDIA's driver will not load",
-}
 _FILTERS = {
     "patterns": "",
     "families": "--family ",
@@ -36,7 +26,12 @@ _FILTERS = {
     "rerun_failed": "--rerun-failed ",
     "shard": "--shard ",
 }
+_WHY_CHANGED = {
+    "hidden": ". The probe that failed can no longer be judged, so the fault may still be there.",
+    "uncovered": ". The probe that fails could not be judged before, so the fault may be an old one.",
+}
 _LISTED = 10
+_USUAL_RESULTS_FILE = "results.json"
 
 Fact = tuple[str, str]
 """A label and a sentence."""
@@ -48,6 +43,8 @@ class Report:
     earlier: Results | None = None
     standing: Standing | None = None
     baseline_rewritten: bool = False
+    results_file: str = ""
+    """Where these very results are saved, if they are."""
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -75,33 +72,63 @@ class Report:
         return int(bool(self.news or self.results.lacking_evidence))
 
     @property
-    def beside(self) -> list[str]:
-        return list(beside.scores(self.results.forms))
+    def beside(self) -> str:
+        return " and ".join(beside.scores(self.results.forms))
 
     def outcome(self) -> Fact:
         results, forms = self.results, self.results.forms_alone
-        scores = [f"{sum(form.passed for form in forms):,} of {len(forms):,} forms pass"] * bool(forms)
-        text = ", ".join(scores + self.beside)
-        text += f", {len(results.failures):,} fail" if results.failures else ""
-        text += f", {len(results.lacking_evidence):,} lack the evidence" if results.lacking_evidence else ""
-        text += f" ({counted(sum(form.probes for form in results.forms), 'probe')})"
-        if self.standing and results.failures:
-            unseen = [] if self.baseline_rewritten else self.standing.unseen
-            text += f"; the baseline knows {len(results.failures) - len(self.news) - len(unseen):,} of the failures"
-            text += f", and is older than the probes of {len(unseen):,}" if unseen else ""
+        probes = counted(sum(form.probes for form in results.forms), "probe")
+        score = f"{sum(form.passed for form in forms):,} of {len(forms):,} forms pass"
+        if not self.beside:
+            text = f"{score} ({probes})."
+        else:
+            text = f"{score}, as do {self.beside}." if forms else f"{self.beside} pass."
+        if failures := len(results.failures):
+            text += f" The run found {counted(failures, 'failure')}"
+            if self.standing:
+                unseen = 0 if self.baseline_rewritten else len(self.standing.unseen)
+                text += f", and the baseline knows {failures - len(self.news) - unseen:,}"
+                text += f". Probes that are newer than the baseline found {unseen:,}" if unseen else ""
+            text += "."
+        if lacking := results.lacking_evidence:
+            text += f" The required evidence is missing for {contents(lacking)}."
         return ("PASS", "FAIL", "NOT RUN")[self.exit_status], text
 
-    def setting(self) -> Iterator[Fact]:
-        """What was run, and against which answers."""
+    @property
+    def testable_score(self) -> str:
+        """Empty where every form is testable, or none."""
+        total = self.coverage.total
+        testable = total.passing + total.failing
+        if not total.not_testable or not testable:
+            return ""
+        share = f"{100 * total.passing // testable}%"
+        return f"{total.passing:,} of the {counted(testable, 'testable form')} pass ({share})."
+
+    def testability(self) -> Iterator[Fact]:
+        sentences = self.testable_score, *testability.reasons(self.results)
+        yield from (("Testable", sentence) for sentence in sentences if sentence)
+
+    def rerun(self, cause: Cause) -> str:
+        """The command that runs the forms of a cause again, on the same target and with the same options."""
+        first, file = cause.forms[0], self.results_file or _USUAL_RESULTS_FILE
+        options = first.reproduce.removeprefix(shlex.join(["ptxconform", "run", first.form]))
+        return shlex.join(["ptxconform", "run", "--rerun-failed", file, "--cause", cause.name]) + options
+
+    @property
+    def before_a_rerun(self) -> str:
+        return "" if self.results_file else f"First save these results with `--json {_USUAL_RESULTS_FILE}`."
+
+    def setting(self, brief: bool = False) -> Iterator[Fact]:
+        """What was run, and against which expected values. In brief, only what the user chose."""
         results, settings = self.results, self.results.settings
         yield "Target", _identity(results.target)
         if results.against:
             yield "Against", _identity(results.against)
-        suite = f"ptxconform {code(results.suite_version)}, with the answers for {code(results.architecture)}"
-        yield "Suite", suite + ", strict" * bool(settings.get("strict"))
+        suite = f"ptxconform {code(results.suite_version)} for {code(results.architecture)}"
+        yield "Suite", suite + ", with `--strict`" * bool(settings.get("strict"))
         if retarget := settings.get("retarget"):
-            yield "Retarget", f"probes were rewritten for {code(retarget)}"
-        for pack in results.packs:
+            yield "Retarget", f"The probes were rewritten for {code(retarget)}."
+        for pack in results.packs if settings.get("vectors") or not brief else ():
             facts = [code(pack[key]) for key in ("evidence", "device", "date") if pack.get(key)]
             facts.append(f"checksum {code(pack.get('checksum', '')[:12])}")
             yield "Probes" if results.against else "Vectors", f"{code(pack.get('name'))} ({', '.join(facts)})"
@@ -112,36 +139,22 @@ class Report:
         groups = [group for group in (settings, settings.get("narrowed_to")) if isinstance(group, dict)]
         return [code(text) for group in groups if (text := _filter(group))]
 
-    @cached_property
-    def hardware(self) -> str:
-        """One sentence on the cards behind the answers. Empty where the answers are not the vectors' own."""
+    def hardware(self, brief: bool = True) -> list[str]:
+        """Sentences on the cards behind the expected values. None where those are not the vectors' own."""
         results = self.results
-        unchecked = not self._cards and any(pack.get("kind") == Kind.RECORDED for pack in results.packs)
-        return "" if results.against or unchecked else cards.headline(self._cards, results.packs)
+        tallies = cards.tally(form.agreement for form in results.forms_alone)
+        unchecked = not tallies and any(pack.get("kind") == Kind.RECORDED for pack in results.packs)
+        return [] if results.against or unchecked else list(cards.sentences(tallies, results.packs, brief))
 
-    @cached_property
-    def _cards(self) -> cards.Tallies:
-        return cards.tally(form.agreement for form in self.results.forms_alone)
-
-    def evidence(self) -> Iterator[Fact]:
+    def evidence(self, brief: bool = False) -> Iterator[Fact]:
         """How far the verdicts can be trusted."""
-        forms = self.results.forms_alone
-        if self.hardware:
-            yield "Hardware", self.hardware
-            for card, tally in self._cards.items():
-                if rest := cards.the_rest(tally):
-                    yield "Hardware", f"Not confirmed on {code(card)}: {rest}."
-        yield "Evidence", _evidence(self.results.forms)
-        observations = Counter(form.observation for form in forms)
-        for observation, phrase in _COUNTED_APART.items():
-            if observations[observation]:
-                yield "Weaker", phrase.format(counted(observations[observation], "form"))
-        if questions := {question for form in forms for question in form.unsettled}:
-            where = counted(sum(bool(form.unsettled) for form in forms), "form")
-            yield (
-                "Unsettled",
-                f"{counted(len(questions), 'open question')} in {where}; each rival rule passes",
-            )
+        origins = evidence.origins(self.results.forms, brief and bool(self.hardware()))
+        yield from (("Evidence", sentence) for sentence in origins)
+        yield from self.hardware_and_limits(brief)
+
+    def hardware_and_limits(self, brief: bool = False) -> Iterator[Fact]:
+        yield from (("Hardware", sentence) for sentence in self.hardware(brief))
+        yield from (("Limits", sentence) for sentence in evidence.limits(self.results.forms_alone, brief))
 
     def warnings(self) -> Iterator[Fact]:
         results = self.results
@@ -153,7 +166,11 @@ class Report:
         )
         stale = [code(each) for form in results.forms for each in form.stale]
         yield from _listed(
-            "Stale", [f"{each} is of a launch that no probe makes: no evidence" for each in stale]
+            "Stale",
+            [
+                f"{each} was recorded for a probe that has changed since, so it is no evidence"
+                for each in stale
+            ],
         )
         yield from _listed("Not used", list(map(code, results.passed_over)))
         required = code(results.settings.get("require_evidence"))
@@ -162,10 +179,14 @@ class Report:
             for form in results.lacking_evidence
         ]
         yield from _listed("Missing", lacking)
-        yield from _listed("Used", list(map(code, results.notes)))
+        yield from _listed("Note", list(map(code, results.notes)))
         if any("--used-by" in text for text in self.filters()):
             yield from _listed(
-                "Used", [f"{code(each.form)} has no probe in these vectors" for each in results.unprobed]
+                "Note",
+                [
+                    f"{code(each.form)} is used, but has no probe in these vectors"
+                    for each in results.unprobed
+                ],
             )
         if self.standing:
             yield from self._against_the_baseline(self.standing)
@@ -179,25 +200,27 @@ class Report:
             )
             yield (
                 "Since",
-                f"{_identity(self.earlier.target)}: {tally} in the {counted(shared, 'form')} of both runs",
+                f"Compared with the run of {_identity(self.earlier.target)}, "
+                f"on the {counted(shared, 'form')} that both have: {tally}.",
             )
             if _yardstick(self.earlier) != _yardstick(self.results):
                 yield (
                     "Since",
-                    "the runs differ in their vectors or options, which may be why a verdict changed",
+                    "The runs differ in their vectors or options, which may be why a verdict changed.",
                 )
             for kind in KINDS:
                 changed = [each for each in self.changes if each.kind == kind]
-                lines = [f"{code(each.form)}: {each.before}, now {each.after}" for each in changed]
-                yield from _listed("Untested" if " " in kind else kind.capitalize(), lines)
+                why = _WHY_CHANGED.get(kind, "")
+                lines = [f"{code(each.form)}: {each.before}, now {each.after}{why}" for each in changed]
+                yield from _listed("Changed" if " " in kind else kind.capitalize(), lines)
 
     def _against_the_baseline(self, standing: Standing) -> Iterator[Fact]:
         counts = f"{len(standing.known):,} known, {len(standing.new):,} new, {len(standing.worse):,} worse"
         counts += f", {len(standing.passing):,} now passing"
-        advice = "; --update-baseline takes those out" if standing.passing else ""
+        advice = "; `--update-baseline` removes the passing ones" if standing.passing else ""
         yield (
             "Baseline",
-            f"{code(standing.path)}: {counts}{'; rewritten' if self.baseline_rewritten else advice}",
+            f"{code(standing.path)}: {counts}{'; the file was rewritten' if self.baseline_rewritten else advice}",
         )
         if standing.unseen and not self.baseline_rewritten:
             yield "Baseline", _unseen_advice(standing.unseen)
@@ -208,22 +231,27 @@ class Report:
             yield from _listed("Added", lines)
         yield from _listed("New", [f"{code(form.form)}: {form.verdict}" for form in standing.new])
         worse = [
-            f"{code(form.form)}: {form.verdict}, and line {e.line} knows {e.verdict}"
+            f"{code(form.form)}: {form.verdict}, but line {e.line} of the baseline says {e.verdict}"
             for form, e in standing.worse
         ]
         yield from _listed("Worse", worse)
         yield from _listed(
-            "Passes", [f"{code(form.form)} (line {entry.line})" for form, entry in standing.passing]
+            "Passes",
+            [f"{code(form.form)} (line {entry.line} of the baseline)" for form, entry in standing.passing],
         )
         yield from _listed(
-            "No match", [f"{code(e.pattern)} (line {e.line}) is no form" for e in standing.unmatched]
+            "No match",
+            [
+                f"{code(e.pattern)} (line {e.line} of the baseline) matches no form"
+                for e in standing.unmatched
+            ],
         )
 
 
 def _unseen_advice(unseen: Sequence[FormResult]) -> str:
     return (
-        f"probes or checks that were added after the baseline was written find failures in {contents(unseen)}. "
-        "They do not fail the run. To accept them, run the whole suite with --update-baseline"
+        f"Probes or checks that were added after the baseline was written find failures in {contents(unseen)}. "
+        "They do not fail the run. To accept them, run the whole suite with `--update-baseline`."
     )
 
 
@@ -238,7 +266,7 @@ def _why_lacking(form: FormResult, architecture: str) -> str:
 
 def _identity(identity: Identity) -> str:
     facts = [code(f"{key.replace('_', ' ')} {value}") for key, value in identity.details.items()]
-    facts += [f"sha256 {code(identity.digest[:12])}"] if identity.digest else []
+    facts += [f"checksum {code(identity.digest[:12])}"] if identity.digest else []
     return code(identity.name) + (f" ({'; '.join(facts)})" if facts else "")
 
 
@@ -251,14 +279,6 @@ def _filter(settings: Mapping[str, Any]) -> str:
 def _yardstick(results: Results) -> object:
     options = [results.settings.get(key) for key in ("strict", "retarget", "against")]
     return [pack.get("checksum") for pack in results.packs], options, results.architecture
-
-
-def _evidence(results: Iterable[FormResult]) -> str:
-    by_label: dict[str, list[FormResult]] = defaultdict(list)
-    for each in results:
-        by_label[each.evidence].append(each)
-    commonest_first = sorted(by_label.items(), key=lambda pair: -len(pair[1]))
-    return "; ".join(f"{contents(members)}: {code(label)}" for label, members in commonest_first)
 
 
 def _listed(label: str, entries: list[str]) -> Iterator[Fact]:

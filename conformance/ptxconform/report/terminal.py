@@ -3,15 +3,16 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ptxconform.model.probe import Observation
 from ptxconform.model.results import FormResult, Verdict
 from ptxconform.model.vector import BESIDE_THE_FORMS
+from ptxconform.report.evidence import OBSERVATIONS
 from ptxconform.report.text import counted, failure, plain, printable
 
 if TYPE_CHECKING:
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 _STYLES = {Verdict.EXACT: "green", Verdict.ALLOWED: "cyan", Verdict.NOT_TESTABLE: "dim"}
-_WEAKER = Observation.RUNS, Observation.MODELLED, Observation.UNLOADABLE
-_COLUMNS = ("forms", "probed", "passing", "failing", "untestable", "runs only", "modelled", "no driver")
+_COLUMNS = ("forms", "with a probe", "passing", "failing", "not testable", "limited passes")
 
 
 def say(*pieces: str | tuple[str, str], stderr: bool = False) -> None:
@@ -63,9 +63,8 @@ def show_failures(report: "Report", limit: int) -> None:
         say((f"{form.form}: {verdict}", "bold red"))
         say(textwrap.indent(failure(form), "  ") + "\n")
     if len(failures) > limit:
-        say(
-            f"{counted(len(failures) - limit, 'more failing form')}: see --max-failures, --html and --json.\n"
-        )
+        more = counted(len(failures) - limit, "more failure")
+        say(f"To see {more}, raise --max-failures or write a report with --html.\n")
 
 
 def show_causes(report: "Report", limit: int) -> None:
@@ -74,16 +73,21 @@ def show_causes(report: "Report", limit: int) -> None:
     causes = [cause for cause in report.causes if any(form.form in news for form in cause.forms)]
     if not causes or not limit:
         return
-    say(("Likely causes, in the order to fix them", "bold"))
+    say(("Failures  Likely cause, in the order to fix them, and [its name]", "bold"))
     for cause in causes[:limit]:
         say(
-            (f"{len(cause.forms):>7,}  ", "red"),
+            (f"{len(cause.forms):>8,}  ", "red"),
             cause.title,
             *((f"; {each}", "dim") for each in cause.remarks),
+            (f"  [{cause.name}]", "cyan"),
         )
     if len(causes) > limit:
-        say(f"{'':9}and {counted(len(causes) - limit, 'more cause')}")
-    say()
+        say(f"{'':10}and {counted(len(causes) - limit, 'more cause')}")
+    if report.results.settings.get("rerun_failed") and not report.results_file:
+        say()  # Saving these few results would replace the file that the user is working through.
+        return
+    say(f"\nYou can run the forms of one cause again by its name. {plain(report.before_a_rerun)}".rstrip())
+    say(f"  {report.rerun(causes[0])}\n")
 
 
 def show_coverage(coverage: "Coverage", opcodes: bool) -> None:
@@ -96,16 +100,20 @@ def show_coverage(coverage: "Coverage", opcodes: bool) -> None:
     say((" " * width + "".join(f"  {column:>6}" for column in _COLUMNS) + "  evidence", "bold"))
     for name, tally, style in rows:
         counts = [tally.forms, tally.probed, tally.passing, tally.failing, tally.not_testable]
-        counts += [tally.observations[each] for each in _WEAKER]
+        counts.append(sum(tally.observations[each] for each in OBSERVATIONS))
         cells = (f"  {count:>{max(6, len(column))},}" for count, column in zip(counts, _COLUMNS, strict=True))
         evidence = "; ".join(f"{count:,} {label}" for label, count in tally.evidence.most_common())
         colour = "red" if tally.failing else "green" if tally.passing == tally.forms else "yellow"
         say((name.ljust(width), style), ("".join(cells), colour), f"  {evidence}".rstrip())
-    say(f"\n{coverage.headline()}\n")
+    say()
+    if any(coverage.total.observations[each] for each in OBSERVATIONS):
+        say("A pass is limited where the suite cannot check the form's effect: see Limits, below.")
+    say(f"{coverage.headline()}\n")
 
 
-def show_summary(report: "Report") -> None:
-    _facts(report.setting())
+def show_summary(report: "Report", brief: bool = False) -> None:
+    """In brief, it leaves out the detail that would be the same for any target."""
+    _paragraphs(report.setting(brief))
     for label, members in (
         ("Verdicts", report.results.forms_alone),
         *(
@@ -114,9 +122,12 @@ def show_summary(report: "Report") -> None:
         ),
     ):
         verdicts = Counter(member.verdict for member in members)
+        if brief and label != "Verdicts" and all(member.passed for member in members):
+            continue
         if tally := [(f"{verdicts[each]:,} {each}", _style(each)) for each in Verdict if verdicts[each]]:
             say((f"{label:<10}", "bold"), *[piece for count in tally for piece in (", ", count)][1:])
-    _facts(report.evidence())
+    _paragraphs(report.testability())
+    _paragraphs(report.evidence(brief))
     _facts(report.since())
     _facts(report.warnings(), "yellow")
     status, outcome = report.outcome()
@@ -125,6 +136,12 @@ def show_summary(report: "Report") -> None:
 
 def _style(verdict: Verdict) -> str:
     return _STYLES.get(verdict, "red")
+
+
+def _paragraphs(facts: Iterable[tuple[str, str]]) -> None:
+    """Lines with one label have it once."""
+    for label, group in groupby(facts, key=lambda fact: fact[0]):
+        _facts(("" if position else label, text) for position, (_, text) in enumerate(group))
 
 
 def _facts(facts: Iterable[tuple[str, str]], style: str = "") -> None:

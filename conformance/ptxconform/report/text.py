@@ -39,7 +39,8 @@ def counted(number: int, noun: str) -> str:
 
 def contents(members: Iterable[Heading | FormResult], form: str = "form") -> str:
     nouns = Counter(BESIDE_THE_FORMS.get(member.family, form) for member in members)
-    return ", ".join(counted(count, noun) for noun, count in nouns.items()) or "0 forms"
+    *most, last = [counted(count, noun) for noun, count in nouns.items()] or ["0 forms"]
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def failure(result: FormResult) -> str:
@@ -47,7 +48,7 @@ def failure(result: FormResult) -> str:
     failed = [finding for finding in result.findings if finding.failed]
     lines = [line for finding in failed[:_FINDINGS_SHOWN] for line in _finding(finding)]
     if len(failed) > _FINDINGS_SHOWN:
-        lines.append(f"and {counted(len(failed) - _FINDINGS_SHOWN, 'more probe')} of this form")
+        lines.append(f"it also fails {counted(len(failed) - _FINDINGS_SHOWN, 'more probe')}")
     if result.failing_forms:
         lines.append(f"it uses these failing forms: {', '.join(result.failing_forms)}")
     return printable("\n".join([*lines, f"reproduce: {result.reproduce}"]))
@@ -59,7 +60,7 @@ def example_lines(example: Example, wanted: str = "expected", got: str = "actual
     remarks = [counted(example.ulps, "ulp") + " away"] if example.ulps is not None else []
     remarks += [example.note] if example.note else []
     return [
-        f"row {example.row}: {operands}{more}",
+        f"input {example.row}: {operands}{more}",
         f"  {wanted:<8} {example.expected.name} = {shown(example.expected)}",
         f"  {got:<8} {example.actual.name} = {shown(example.actual)}  {'; '.join(remarks)}".rstrip(),
     ]
@@ -74,5 +75,5 @@ def _finding(finding: Finding) -> list[str]:
     details = [*rest[-_MESSAGE_LINES:], *([finding.instruction] if finding.instruction else [])]
     details += [line for example in finding.examples for line in example_lines(example)]
     if finding.examples:
-        details.append(f"answers: {finding.evidence}, from {finding.origin}")
+        details.append(f"evidence: {finding.evidence}, from {finding.origin}")
     return [f"{finding.probe}: {first}", *(textwrap.indent(line, "  ") for line in details)]

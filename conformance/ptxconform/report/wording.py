@@ -5,22 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ptxconform.model import mnemonic
-from ptxconform.model.results import Example, FormResult, Value, Verdict
+from ptxconform.model.results import FormResult, Verdict
 from ptxconform.report.suspects import Suspect, Suspects, ignored, special_case, symptom
 from ptxconform.report.text import code, counted
 
 _PREDICATES = {
     Verdict.WRONG: ("is wrong", "are wrong"),
     Verdict.CRASHED: ("crashes", "crash"),
-    Verdict.TIMED_OUT: ("hangs", "hang"),
-    Verdict.UNSUPPORTED: ("is missing", "are missing"),
+    Verdict.TIMED_OUT: ("times out", "time out"),
+    Verdict.UNSUPPORTED: ("is unsupported", "are unsupported"),
 }
 _UNLIKE_THE_CARD = "differs from the card", "differ from the card"
 _PAIRS = "min max", "add sub", "shl shr", "ld st", "sin cos", "and or", "atom red", "abs neg", "ex2 lg2"
 _TWINS = {one: other for pair in _PAIRS for one, other in (pair.split(), reversed(pair.split()))}
 _NAMED = 3
-_OPERANDS_SHOWN = 3
-_SAYS_MORE_LATER = re.compile(r"SIGABRT|exit status|Traceback|:$")
 
 
 def predicate(verdict: Verdict, subjects: int) -> str:
@@ -59,14 +57,16 @@ def _about_opcodes(suspect: Suspect, forms: list[FormResult], suspects: Suspects
     first, predicates = forms[0], _PREDICATES.get(suspect.verdict, _UNLIKE_THE_CARD)
     twin = _working_twin(first, suspects) if len(by_opcode) == 1 and not suspect.case else ""
     if twin and suspect.verdict is Verdict.UNSUPPORTED:
-        others = [f"and {counted(len(forms) - 1, 'more form')} of {code(first.opcode)}"] * (len(forms) > 1)
-        return f"{code(first.form)} is missing though {code(twin)} works", others
+        others = [f"the same goes for {counted(len(forms) - 1, 'more form')} of {code(first.opcode)}"] * (
+            len(forms) > 1
+        )
+        return f"{code(first.form)} is unsupported though {code(twin)} works", others
     subjects = [_subject(each) for each in by_opcode.values()]
     title = names(subjects) + (f" {suspect.word}" if " " in suspect.word and len(forms) > 1 else "")
     title += f" {predicates[len(subjects) > 1]}"
     remarks = _remark(suspect.symptom)
     if suspect.case:
-        remarks.append(f"only in the probe {code(special_case(first))}")
+        remarks.append(f"only the probe {code(special_case(first))} fails")
     if len(forms) > len(subjects):
         whole = all(suspects.all_fail_alike(each[0]) for each in by_opcode.values())
         kind = _common_type(forms) or _family(first, suspects)
@@ -124,30 +124,3 @@ def names(given: Iterable[str]) -> str:
     if len(quoted) > _NAMED + 1:
         most, last = quoted[:_NAMED], f"{len(quoted) - _NAMED} more"
     return f"{', '.join(most)} and {last}" if most else last
-
-
-def sample(form: FormResult) -> str:
-    probe, examples = (
-        (form.findings[0].probe, form.findings[0].examples) if form.findings else (form.form, [])
-    )
-    if examples:
-        equations = [_equation(probe, example) for example in examples]
-        return min(equations, key=lambda text: ("nan" in text or "inf" in text, len(text)))
-    first, *printed = form.message.splitlines() or [""]
-    last = printed[-1:] if _SAYS_MORE_LATER.search(first) else []
-    return f"{code(probe)}: {code(' '.join([first, *last]))}"
-
-
-def _equation(probe: str, example: Example) -> str:
-    operands = ", ".join(map(_brief, example.operands[:_OPERANDS_SHOWN]))
-    operands += ", ..." * (len(example.operands) > _OPERANDS_SHOWN)
-    actual, expected = _brief(example.actual), _brief(example.expected)
-    if actual == expected:
-        actual, expected = example.actual.hex, example.expected.hex
-    actual = actual if example.actual.name in ("d", "p") else f"{example.actual.name} = {actual}"
-    given = "nothing" if example.note == "never written" else code(actual)
-    return f"{code(f'{probe} {operands}')} gives {given}, not {code(expected)}"
-
-
-def _brief(value: Value) -> str:
-    return value.decoded or value.hex

@@ -9,11 +9,14 @@ const data = JSON.parse(byId("data").textContent);
 const controls = byId("filters").elements;
 const packed = new Map(data.details);
 const unpacked = new Map();
-const forms = data.rows.map(([name, ...places]) => {
-  const cause = places.pop();
+const meanings = new Map(data.evidence);
+const forms = data.index.map(([name, ...places]) => {
   const [family, opcode, verdict, evidence, note, change] = places.map((place) => data.words[place]);
-  return { name, family, opcode, verdict, evidence, note, change, cause };
+  return { name, family, opcode, verdict, evidence, note, change };
 });
+const named = new Map(forms.map((form) => [form.name, form]));
+const causes = new Map(data.causes.map(([name, command, places]) =>
+  [name, { command, forms: places.map((place) => Object.assign(forms[place], { cause: name })) }]));
 let matches = [];
 let listed = null;
 
@@ -27,7 +30,29 @@ const slug = (verdict) => verdict.replace(" ", "-");
 const badge = (verdict) => element("span", { className: `badge ${slug(verdict)}` }, verdict);
 const number = (count) => count.toLocaleString("en");
 const state = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
-const causeTitle = (cause) => byId(`cause-${cause}`)?.querySelector(".title").cloneNode(true);
+const causeTitle = (cause) => byId(`cause-${cause}`).querySelector(".title").cloneNode(true);
+const formLink = (name) => element("a", { href: address({ form: name }) }, name);
+
+// A page that is served over plain HTTP has no clipboard, so there the text is selected instead.
+function copyButton(source, what) {
+  const button = element("button", { type: "button", className: "copy", ariaLive: "polite" }, `Copy ${what}`);
+  button.onblur = () => (button.textContent = `Copy ${what}`);
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      button.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(source);
+      button.textContent = "Press Ctrl+C";
+    }
+  };
+  return button;
+}
+
+function command(text) {
+  const source = element("code", {}, text);
+  return element("div", { className: "command" }, source, copyButton(source, "command"));
+}
 
 function address(changes) {
   const next = state();
@@ -51,33 +76,61 @@ function searcher(text) {
       return name.startsWith(first) && inOrder && name.slice(position).endsWith(last);
     };
   });
-  return (form) => tests.every((test) => test(form.name.toLowerCase(), form.note.toLowerCase()));
+  return (name, note) => tests.every((test) => test(name.toLowerCase(), note.toLowerCase()));
+}
+
+function matching(view) {
+  const search = (view.get("search") ?? "").trim();
+  const found = searcher(search);
+  const wanted = ["verdict", "family", "opcode", "evidence", "change"].filter((key) => view.get(key));
+  const has = (form, key) => (key === "verdict" && view.get(key) === "failing" ? form.cause : form[key] === view.get(key));
+  const among = causes.get(view.get("cause"))?.forms ?? forms;
+  const kept = among.filter((form) => wanted.every((key) => has(form, key)) && found(form.name, form.note));
+  if (kept.length === forms.length && !search) return kept;
+  // The very form that was asked for leads, then matches by name. Blocked forms come after their culprits.
+  const rank = ({ name, verdict }) =>
+    name.toLowerCase() === search.toLowerCase() ? 0 : (found(name, "") ? 1 : 3) + (verdict === "blocked");
+  const ranks = new Map(kept.map((form) => [form, rank(form)]));
+  return kept.sort((first, second) => ranks.get(first) - ranks.get(second));
+}
+
+function scopeView(view) {
+  const [cause, opcode] = [view.get("cause"), view.get("opcode")];
+  const only = (...what) => element("p", {}, "Showing only the forms of ", ...what);
+  if (opcode) return [only(element("code", {}, opcode), ".")];
+  if (!causes.has(cause)) return [];
+  return [only("one likely cause: ", causeTitle(cause), ". This command runs them again:"), command(causes.get(cause).command)];
 }
 
 function list(view) {
-  const found = searcher(view.get("search") ?? "");
-  const wanted = ["verdict", "family", "opcode", "evidence", "change", "cause"].filter((key) => view.get(key));
-  const has = (form, key) =>
-    key === "verdict" && view.get(key) === "failing" ? form.cause >= 0 : String(form[key]) === view.get(key);
-  matches = forms.filter((form) => wanted.every((key) => has(form, key)) && found(form));
+  matches = matching(view);
   for (const key of FILTERS) controls[key].value = view.get(key) ?? "";
-  const scope = view.get("opcode") ? element("code", {}, view.get("opcode")) : causeTitle(view.get("cause"));
-  byId("scope").replaceChildren(...(scope ? ["Only: ", scope] : []));
-  byId("clear").hidden = matches.length === forms.length;
+  byId("scope").replaceChildren(...scopeView(view));
+  byId("before-a-rerun").hidden = !causes.has(view.get("cause"));
+  byId("clear").hidden = view.size === 0;
+  byId("list").hidden = matches.length === 0;
+  byId("empty").hidden = matches.length > 0;
   byId("matches").textContent = `${number(matches.length)} of ${number(forms.length)}`;
   byId("rows").replaceChildren();
-  listMore();
+  listUpTo(PAGE);
 }
 
-function listMore() {
+function listUpTo(count) {
   const rows = byId("rows");
-  for (const form of matches.slice(rows.children.length, rows.children.length + PAGE)) {
-    const link = element("a", { href: address({ form: form.name }) }, form.name);
+  for (const form of matches.slice(rows.children.length, count)) {
+    const link = formLink(form.name);
     const cells = [[link], [badge(form.verdict), form.change && ` ${form.change}`], [form.note], [form.evidence]];
     const onclick = ({ target }) => void (target === link || link.click());
     rows.append(element("tr", { onclick }, ...cells.map((cell) => element("td", {}, ...cell))));
   }
   byId("more").hidden = rows.children.length === matches.length;
+}
+
+function listMore() {
+  const { children } = byId("rows");
+  const count = children.length;
+  listUpTo(count + PAGE);
+  children[count].querySelector("a").focus();
 }
 
 function detailsOf(family) {
@@ -92,73 +145,91 @@ function detailsOf(family) {
 const shown = (value) => `${value.name} = ${value.hex}${value.decoded && ` (${value.decoded})`}`;
 
 function examplesTable(finding) {
-  const headings = ["Row", "Operands", "Expected, then actual"].map((text) => element("th", {}, text));
+  const labels = ["Input", "The probe read", "Expected", "Actual"];
   const rows = finding.examples.map((example) => {
     const near = example.ulps && Number.isSafeInteger(example.ulps);
     const remark = [near && `${number(example.ulps)} ulp away`, example.note].filter(Boolean).join("; ");
-    return element("tr", {},
+    const cells = [
       element("td", {}, String(example.row)),
-      element("td", {}, example.operands.map(shown).join("\n")),
-      element("td", {}, shown(example.expected),
-        element("div", { className: "actual" }, shown(example.actual)), element("small", {}, remark)));
+      element("td", {}, example.operands.map(shown).join("\n") || "nothing"),
+      element("td", { className: "expected" }, shown(example.expected)),
+      element("td", {}, element("div", { className: "actual" }, shown(example.actual)), element("small", {}, remark)),
+    ];
+    // On a narrow screen the cells are stacked, and each shows its own label.
+    cells.forEach((cell, column) => (cell.dataset.label = labels[column]));
+    return element("tr", {}, ...cells);
   });
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows));
-  return element("div", { className: `card scrolls ${slug(finding.verdict)}` }, table);
+  const headings = element("tr", {}, ...labels.map((text) => element("th", {}, text)));
+  const table = element("table", {}, element("thead", {}, headings), element("tbody", {}, ...rows));
+  return element("div", { className: `card ${slug(finding.verdict)}` }, table);
+}
+
+function folded(title, what, open, ...text) {
+  const source = element("pre", { className: "card", tabIndex: 0 }, ...text);
+  return element("details", { open }, element("summary", {}, title), source, copyButton(source, what));
 }
 
 function findingView(finding, position) {
   const [first, ...printed] = finding.message.split("\n");
   const [before, ...after] = finding.instruction ? finding.ptx.split(finding.instruction) : [finding.ptx];
   const marked = after.flatMap((text) => [element("mark", {}, finding.instruction), text]);
-  const folded = (title, open, ...text) =>
-    element("details", { open }, element("summary", {}, title), element("pre", { className: "card" }, ...text));
   return element("section", {},
     element("h3", {}, `${finding.probe} `, badge(finding.verdict)),
     element("p", {}, [first, finding.symptom].filter(Boolean).join("; ")),
-    finding.ignored.length && element("p", {}, `The output is the same without .${finding.ignored.join(" or .")}`),
+    finding.ignored.length && element("p", {}, `The output is the same without .${finding.ignored.join(" or .")}.`),
     finding.examples.length && examplesTable(finding),
-    finding.examples.length && element("p", {}, `Answers: ${finding.evidence}, from ${finding.origin}`),
-    printed.length && folded("What the target printed", position === 0, printed.join("\n")),
-    finding.ptx && folded("The probe", position === 0, before, ...marked));
+    finding.examples.length && element("p", {}, `Evidence: ${finding.evidence}, from ${finding.origin}`),
+    printed.length && folded("What the target printed", "output", position === 0, printed.join("\n")),
+    finding.ptx && folded("The probe", "PTX", position === 0, before, ...marked));
 }
 
 async function openForm(name) {
   const dialog = byId("detail");
-  const form = forms.find((each) => each.name === name);
+  const form = named.get(name);
   if (!form) return dialog.close();
   const detail = form.evidence ? (await detailsOf(form.family))[name] : { findings: [] };
   if (state().get("form") !== name) return;
+  const culprit = detail.findings[0]?.blocked_by;
   const facts = {
     Verdict: badge(form.verdict),
-    "Likely cause": form.cause >= 0 && element("a", { href: `#cause=${form.cause}` }, causeTitle(form.cause)),
-    Evidence: form.evidence,
+    "Likely cause": form.cause && element("a", { href: `#cause=${form.cause}` }, causeTitle(form.cause)),
+    "Blocked by": named.has(culprit) ? formLink(culprit) : culprit,
+    Evidence: form.evidence && `${form.evidence}. ${meanings.get(form.evidence)}`,
     "Recorded on": detail.recorded_on?.join(", "),
-    Probes: detail.probes && [number(detail.probes), detail.observation].filter(Boolean).join("; "),
-    "Failing forms in use": detail.failing_forms?.join(", "),
+    Probes: detail.probes && number(detail.probes),
+    Limits: detail.observation,
+    "Failing forms it uses": detail.failing_forms?.join(", "),
     "Open questions": Object.keys(detail.unsettled ?? {}).join("; "),
     Contradictions: detail.contradictions?.join("; "),
     "Stale recordings": detail.stale?.join("; "),
     Conflicts: detail.conflicts?.join("; "),
-    Reproduce: detail.reproduce && element("code", {}, detail.reproduce),
+    Reproduce: detail.reproduce && command(detail.reproduce),
   };
   const pairs = Object.entries(facts).filter(([, value]) => value);
   byId("detail-name").textContent = name;
   byId("detail-body").replaceChildren(
     element("dl", {}, ...pairs.flatMap(([label, value]) => [element("dt", {}, label), element("dd", {}, value)])),
     ...detail.findings.map(findingView),
-    detail.more ? element("p", {}, `And ${number(detail.more)} more of its probes, which the JSON results hold.`) : "");
+    detail.more ? element("p", {}, `The JSON results describe ${number(detail.more)} more of its probes.`) : "");
   if (!dialog.open) dialog.showModal();
+  dialog.querySelector("button").focus();
 }
 
+// Gives true where the address asks for the list, or for something that this report lacks.
 function show() {
   const view = state();
   const name = view.get("form");
   view.delete("form");
   view.delete("search", "");
+  const lacking = [
+    name && !named.has(name) && `This report has no form named ${name}.`,
+    view.get("cause") && !causes.has(view.get("cause")) && `This report has no likely cause named ${view.get("cause")}.`,
+  ].filter(Boolean);
+  Object.assign(byId("notice"), { textContent: lacking.join(" "), hidden: lacking.length === 0 });
   if (String(view) !== listed) list(view);
   listed = String(view);
   openForm(name);
-  return view.size > 0 && !name;
+  return lacking.length > 0 || (view.size > 0 && !name);
 }
 
 function go(changes) {
@@ -166,8 +237,37 @@ function go(changes) {
   show();
 }
 
-function follow() {
-  if (show()) byId("forms").scrollIntoView();
+// Focus moves with the view, so that the next Tab goes on from there.
+function arrive() {
+  const target = show() ? byId("listing") : byId(location.hash.slice(1));
+  if (!target) return;
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
+}
+
+// Each entry of the history keeps the reader's place, for Back to return to.
+function leaveBy(link) {
+  const place = { scroll: scrollY, rows: byId("rows").children.length, link: [...document.links].indexOf(link) };
+  history.replaceState({ ...history.state, place }, "");
+  const overTheList = !byId("detail").open && new URLSearchParams(link.hash.slice(1)).has("form");
+  if (link.hash !== location.hash) history.pushState({ overTheList }, "", link.hash);
+  arrive();
+}
+
+function returnTo(place) {
+  show();
+  listUpTo(place.rows);
+  if (!state().has("form")) document.links[place.link]?.focus({ preventScroll: true });
+  scrollTo(0, place.scroll);
+}
+
+// Closing a form that was opened from the list is a step back, so that it leaves no entry in the history.
+function closeForm(event) {
+  event.preventDefault();
+  if (!history.state?.overTheList) return go({ form: "" });
+  history.replaceState(null, "");
+  history.back();
 }
 
 for (const key of FILTERS.slice(1)) {
@@ -175,17 +275,21 @@ for (const key of FILTERS.slice(1)) {
   controls[key].append(...[...values].map((value) => new Option(value, value)));
   controls[key].hidden = values.size === 0;
 }
+// A new search or family starts afresh: the cause or opcode that a link chose would hide what it finds.
 byId("filters").addEventListener("input", ({ target }) =>
-  go({ [target.name]: target.value, ...(target.name === "family" && { opcode: "" }) }));
+  go({ [target.name]: target.value, ...(["search", "family"].includes(target.name) && { opcode: "", cause: "" }) }));
 byId("filters").addEventListener("submit", (event) => event.preventDefault());
 byId("more").addEventListener("click", listMore);
-byId("detail").addEventListener("close", ({ target }) => {
-  if (state().get("form") === byId("detail-name").textContent && !target.open) go({ form: "" });
+byId("detail").addEventListener("submit", closeForm);
+byId("detail").addEventListener("cancel", closeForm);
+byId("detail").addEventListener("click", (event) => {
+  if (event.target === byId("detail") && event.clientX < event.target.offsetLeft) closeForm(event);
 });
-byId("detail").addEventListener("click", ({ target, clientX }) => {
-  if (target === byId("detail") && clientX < target.offsetLeft) target.close();
+addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  leaveBy(link);
 });
-// A link to the view that is already in the address changes nothing, but must still lead to the list.
-addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && follow());
-addEventListener("hashchange", follow);
-follow();
+addEventListener("popstate", () => (history.state?.place ? returnTo(history.state.place) : arrive()));
+arrive();
