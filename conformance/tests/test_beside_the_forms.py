@@ -54,8 +54,7 @@ def test_every_format_keeps_the_count_of_forms(run):
     ] * 2
     page = run("--html", "-")[1]
     assert (
-        "<b>1</b> of 12,295 forms pass" in page
-        and "1 of 2 syntax checks and 1 of 2 programs pass." in page
+        "<b>1</b> of 12,295 forms pass" in page and "1 of 2 syntax checks and 1 of 2 programs pass." in page
     )
     assert "for 3 of 12,295 forms, and the target passes 1." in run("--no-opcodes", name="coverage")[1]
 

@@ -139,13 +139,13 @@ def test_a_contradiction_is_shown_and_is_no_evidence(bundled, capsys, capability
     assert status == 1
     assert f"mov.b32 is contradicted on sm_{capability.replace('.', '')}" in printed
     assert "confirmed the expected values of 0 of 1 form" in printed
-    assert "in row 0 the card returned d = 0xfffffffe, not 0x00000001" in run(capsys, *named)[1]
+    assert "for input 0 the card returned d = 0xfffffffe, not 0x00000001" in run(capsys, *named)[1]
 
 
 @pytest.mark.parametrize("format", ["--html", "--markdown", "--json"])
 def test_every_report_shows_a_contradiction(bundled, capsys, format):
     write_pack(bundled / "card", recorded("9.0"), [vector(answers=OTHER)])
-    assert "in row 3 the card returned d = 0x00000009" in run(capsys, format, "-")[1]
+    assert "for input 3 the card returned d = 0x00000009" in run(capsys, format, "-")[1]
 
 
 def test_a_confirmation_does_not_hide_a_contradiction(bundled, capsys):

@@ -64,7 +64,7 @@ def test_stray_writes():
     layout = Layout.of([Field("d", "u8"), Field("e", "u16")])
     padded = Vector(replace(vector().probe, outputs=layout), Answers.of(layout, {"d": [1], "e": [2]}))
     assert judge(padded, writing(b"\x01\xa5\x02\x00")).verdict is EXACT
-    assert "byte 1 of output row 0" in judge(padded, writing(b"\x01\x00\x02\x00")).message
+    assert "byte 1 of the output for input 0" in judge(padded, writing(b"\x01\x00\x02\x00")).message
     overrun = judge(padded, writing(b"\x01\xa5\x02\x00\x00"))
     assert (overrun.verdict, overrun.message) == (WRONG, "wrote past the end of the output")
 

@@ -195,7 +195,7 @@ def test_diff(folder, tmp_path, capsys):
     status, printed = command(capsys, "diff", folder, tmp_path / "other")
     assert status == 1
     for line in (
-        "mov.b32: with other answers (1 value)",
+        "mov.b32: with different expected values (1 value)",
         "second   d = 0x00000009",
         "not.b32: only in the first",
     ):

@@ -90,7 +90,7 @@ def test_the_review_says_what_was_confirmed_and_contradicted(out, generator, cap
     printed = capsys.readouterr().out
     for text in (
         "The card contradicts the oracle: 1 probe",
-        "in row 0 the card returned d = 0x00000001, not 0x00000009",
+        "for input 0 the card returned d = 0x00000001, not 0x00000009",
         "The Test card confirmed the expected values of 1 of 3 forms.",
         "It has not run every probe of 1 form.",
         "`ptxconform run` uses this pack",
@@ -136,9 +136,9 @@ def test_the_closing_list_names_decided_rules(out, generator, capsys):
     generator["mov.b32"] = [vector(answers=answers)]
     summary.show(record(out)[0], recorded(), 10)
     printed = capsys.readouterr().out
-    assert "which way: decided: down (1 value)" in printed
-    assert "how far: no rival fits" in printed
-    assert "whose word: decided: manual" in printed
+    assert "which way: the card decides for the rule 'down' (1 value)" in printed
+    assert "how far: no candidate rule fits" in printed
+    assert "whose word: the card decides for the rule 'manual'" in printed
 
 
 def test_a_pattern_tops_up(out):
@@ -291,7 +291,7 @@ def test_record_kill_resume_and_replay_through_the_driver(tmp_path):
     status, printed = ptxconform("run", "--vectors", out, "--strict", "--jobs", 1)
     assert status == 0
     assert f"{len(Pack(out).headings)} forms: emulated (not evidence)" in printed
-    with pytest.raises(SuiteError, match="refused as a golden"):
+    with pytest.raises(SuiteError, match="cannot supply expected values"):
         sources.open_sources([out.parent])
 
 

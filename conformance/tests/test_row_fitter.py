@@ -68,7 +68,7 @@ def test_record_recovers_every_row(true_rows, tmp_path, monkeypatch, name):
     wanted = outputs(function, range(function.rows))
     status, printed = stand_in.ptxconform("record", function.form, "--jobs", 1, "--out", tmp_path / "pack")
     assert status == 0
-    assert f"rows fitted: {name}" in printed
+    assert f"tables were measured for: {name}" in printed
     monkeypatch.setenv(ROWS, str(tmp_path / "pack" / "sfu-rows.json"))
     assert outputs(function, range(function.rows)) == wanted
 

@@ -113,7 +113,7 @@ def test_a_stale_recording_of_another_generation_is_replayed_with_care(tmp_path)
 def test_an_emulated_pack_is_only_replayed(bundled):
     write_pack(bundled / "fake", EMULATED, [vector()])
     for named in ([], [bundled]):
-        with pytest.raises(SuiteError, match="refused as a golden"):
+        with pytest.raises(SuiteError, match="cannot supply expected values"):
             golden(named=named)
     replay = golden(named=[bundled / "fake"])
     assert (replay.evidence, replay.recorded_on) == ("emulated (not evidence)", [])

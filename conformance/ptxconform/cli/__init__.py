@@ -30,7 +30,7 @@ def _root(
 ) -> None:
     """A differential conformance suite for NVIDIA PTX on sm_86.
 
-    Exit status: 0 conforms, 1 does not, 2 could not run.
+    The exit status is 0 if the target conforms, 1 if it does not, and 2 if the command could not run.
 
     \b
     Examples:

@@ -13,7 +13,7 @@ def command(
     type: options.Types = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Generate probes, ask the oracle, and write a pack labelled computed.
+    """Write a pack with expected values from the oracle.
 
     With a selection, the other forms of an existing pack are kept.
 

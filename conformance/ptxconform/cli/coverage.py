@@ -16,14 +16,15 @@ def command(
     results: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE...", help="Report on saved results, or on all shards of a run, and run nothing."
+            metavar="FILE...", help="Run nothing, and report on saved results, or on all the shards of a run."
         ),
     ] = None,
     opcodes: Annotated[bool, typer.Option(help="Break each family down by opcode.")] = True,
-    max_causes: Annotated[int, typer.Option(metavar="N", min=0, help="Likely causes to list.")] = 20,
+    max_causes: Annotated[int, typer.Option(metavar="N", min=0, help="List at most N likely causes.")] = 20,
 ) -> None:
-    """Show how much of sm_86 a target has, per family and opcode, and what to fix first.
+    """Show how much of sm_86 a target implements.
 
+    It counts the forms of each family and opcode, and says what to fix first.
     The exit status is that of `run` on the same forms.
 
     \b

@@ -15,7 +15,9 @@ def command(
     patterns: options.Patterns = None,
     family: options.Families = None,
     type: options.Types = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="Probes to list of each kind.")] = 20,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=0, help="List at most N probes for each kind of difference.")
+    ] = 20,
 ) -> None:
     """Show where two packs differ.
 

@@ -19,14 +19,14 @@ _CERTAINTIES = {
 
 
 def command(
-    form: Annotated[str, typer.Argument(metavar="FORM", help="A dotted mnemonic: fma.rn.f16.")],
+    form: Annotated[str, typer.Argument(metavar="FORM", help="The instruction, such as fma.rn.f16.")],
     operands: Annotated[
         list[str] | None,
         typer.Argument(metavar="OPERAND", help="Raw bits in hex, decimal values, or PTX literals."),
     ] = None,
     target: options.Target = "emulator",
     oracle: Annotated[
-        bool, typer.Option("--oracle", help="Give the oracle's answer; run no target.")
+        bool, typer.Option("--oracle", help="Print the expected value, and run no target.")
     ] = False,
     strict: options.Strict = False,
     retarget: options.Retarget = None,

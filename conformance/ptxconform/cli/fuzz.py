@@ -20,21 +20,23 @@ _FORMS_NAMED = 6
 def command(
     request: options.Comparing,
     seed: Annotated[
-        int | None, typer.Option(metavar="N", help="Default: a new one, which is printed.")
+        int | None, typer.Option(metavar="N", help="The random seed. Default: a new one, which is printed.")
     ] = None,
-    seconds: Annotated[float, typer.Option("--seconds", metavar="SECONDS", help="The time budget.")] = 60,
-    programs: Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after so many.")] = None,
-    max_failures: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Stop after so many differences.")
-    ] = 1,
+    seconds: Annotated[
+        float, typer.Option("--seconds", metavar="SECONDS", help="Stop after this long.")
+    ] = 60,
+    programs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after N random programs.")
+    ] = None,
+    max_failures: Annotated[int, typer.Option(metavar="N", min=1, help="Stop after N differences.")] = 1,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where differences are saved.")] = Path(
         "fuzz-failures"
     ),
 ) -> None:
-    """Compare two targets on fresh operands and short random programs.
+    """Compare two targets on short random programs.
 
-    Without --against, the oracle answers. A difference is shrunk, and saved as a standalone .ptx and as a case
-    that `run --vectors` replays.
+    Without --against, the oracle gives the expected values. A program that shows a difference is made as small
+    as possible, and saved both as a .ptx file and as a case that `run --vectors` replays.
 
     \b
     Examples:
@@ -57,7 +59,9 @@ def command(
     settings = request.settings()
     forms = [heading.form for heading in request.selection.choose(census_headings())]
     if not (shapes := shapes_of(forms)):
-        raise SuiteError(f"only a function of its operands can be fuzzed; try `ptxconform run {forms[0]}`")
+        raise SuiteError(
+            f"a form can be fuzzed only if its result depends on its operands alone; try `ptxconform run {forms[0]}`"
+        )
     if older := settings.retarget_architecture:
         shapes = [shape for shape in shapes if shape.row.oldest_target <= older.number]
         if not shapes:
@@ -99,8 +103,8 @@ def _conclude(tally: "Tally") -> int:
 
     lines = {
         "Compared": f"{counted(tally.programs, 'program')} of {counted(len(tally.forms), 'form')}, "
-        f"on {counted(tally.rows, 'row')} of inputs",
-        "Left out": f"{counted(tally.open_rows, 'row')} with more than one legal result",
+        f"on {counted(tally.rows, 'input')}",
+        "Left out": f"{counted(tally.open_rows, 'input')} for which more than one value is allowed",
         "No output": ", ".join(f"{count:,} {verdict}" for verdict, count in tally.skipped.most_common()),
     }
     if aside := list(tally.set_aside):

@@ -16,53 +16,71 @@ if TYPE_CHECKING:
 
 Patterns = Annotated[
     list[str] | None,
-    Argument(metavar="PATTERN", help="Forms, opcodes or globs: min.f16, cvt, 'fma.*.f32'."),
+    Argument(metavar="PATTERN", help="Select by form, opcode or glob: min.f16, cvt, 'fma.*.f32'."),
 ]
 Families = Annotated[
-    list[str] | None, Option("--family", metavar="NAME", help="Only this family: half. Repeatable.")
+    list[str] | None,
+    Option("--family", metavar="NAME", help="Select one family of forms, such as half. Repeatable."),
 ]
 Types = Annotated[
-    list[str] | None, Option("--type", metavar="TYPE", help="Only forms with this type: f16. Repeatable.")
+    list[str] | None,
+    Option("--type", metavar="TYPE", help="Select the forms with a type, such as f16. Repeatable."),
 ]
 Target = Annotated[
     str,
     Option(
         "--target",
         metavar="TARGET",
-        help="emulator, cuda[:N], libcuda:PATH, ptx-run:PATH, python:MODULE:CALLABLE or exec:COMMAND.",
+        help="What to test: emulator, cuda[:N], libcuda:PATH, ptx-run:PATH, python:MODULE:CALLABLE or exec:COMMAND.",
     ),
 ]
 Against = Annotated[
-    str | None, Option("--against", metavar="TARGET", help="Take the answers from this target.")
+    str | None,
+    Option("--against", metavar="TARGET", help="Take the expected values from this second target."),
 ]
 Vectors = Annotated[
     list[Path] | None,
     Option(
         "--vectors",
         metavar="PATH",
-        help="A pack, a file of cases or a folder of them, in place of the bundled vectors. Repeatable.",
+        help="Use this pack, file of cases or folder of them instead of the bundled vectors. Repeatable.",
     ),
 ]
-Strict = Annotated[bool, Option("--strict", help="Fail 'allowed' too, where the card's bits are known.")]
+Strict = Annotated[
+    bool,
+    Option(
+        "--strict",
+        help="Demand a card's exact bits wherever they are known, even if the manual allows others.",
+    ),
+]
 Retarget = Annotated[
     str | None,
-    Option("--retarget", metavar="ARCH", help="Rewrite .target, and judge only the forms that ARCH has."),
+    Option(
+        "--retarget",
+        metavar="ARCH",
+        help="Rewrite the probes for an older architecture. Forms that it lacks are not testable.",
+    ),
 ]
 Arch = Annotated[
     str | None,
     Option(
         "--arch",
         metavar="ARCH",
-        help="Judge the target as sm_86 or sm_90. A CUDA device may be treated as any.",
+        help="Expect the values of sm_86 or of sm_90. For a CUDA device, any architecture may be named.",
     ),
 ]
 RequireEvidence = Annotated[
     str | None,
-    Option("--require-evidence", metavar="ARCH", help="Fail where a form has no recording from ARCH."),
+    Option(
+        "--require-evidence",
+        metavar="ARCH",
+        help="Fail the run unless a card of this architecture has recorded every selected form.",
+    ),
 ]
-Timeout = Annotated[float, Option("--timeout", metavar="SECONDS", help="The limit for one launch.")]
+Timeout = Annotated[float, Option("--timeout", metavar="SECONDS", help="The time limit for one launch.")]
 Jobs = Annotated[
-    int | None, Option("--jobs", "-j", metavar="N", min=1, help="Processes to use. Default: one a core.")
+    int | None,
+    Option("--jobs", "-j", metavar="N", min=1, help="The number of processes. Default: one for each core."),
 ]
 Json = Annotated[
     Path | None, Option("--json", metavar="FILE", help="Write the results as JSON; - is standard output.")

@@ -13,36 +13,38 @@ def command(
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="The pack to write or top up: a folder, or a .zip. Default: vectors/CARD."
+            metavar="DIR", help="The pack to write or add to: a folder or a .zip. Default: vectors/CARD."
         ),
     ] = None,
     patterns: options.Patterns = None,
     family: options.Families = None,
     type: options.Types = None,
     missing: Annotated[
-        bool, typer.Option("--missing", help="Only probes that no recording of this architecture holds.")
+        bool,
+        typer.Option("--missing", help="Skip the probes that are already recorded for this architecture."),
     ] = False,
     sweep: Annotated[
-        bool, typer.Option("--sweep", help="Also store the digests of each form's sweep.")
+        bool, typer.Option("--sweep", help="Also sweep each form, and store the digests of its outputs.")
     ] = False,
     target: Annotated[
-        str, typer.Option("--target", metavar="TARGET", help="cuda[:N] or libcuda:PATH.")
+        str, typer.Option("--target", metavar="TARGET", help="The card: cuda[:N] or libcuda:PATH.")
     ] = "cuda",
     arch: options.Arch = None,
     timeout: options.Timeout = DEFAULT_TIMEOUT,
     stop_after: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", min=0, help="Then launch no more, and write what there is."),
+        typer.Option(metavar="SECONDS", min=0, help="Stop after this long, and save what was recorded."),
     ] = None,
     jobs: options.Jobs = None,
     limit: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Entries to show in each closing list.")
+        int, typer.Option(metavar="N", min=0, help="Show at most N entries in each list of the summary.")
     ] = 50,
 ) -> None:
-    """Run the probes on a GPU, write its answers as a pack, and say what they confirm and contradict.
+    """Record what a card returns for the probes.
 
+    It writes a pack, and says where the card confirms or contradicts the oracle.
     After a kill or a full disk, the same command goes on where it stopped. The exit status is 1 if a probe
-    failed or was unstable, and 2 if the recording did not finish.
+    failed or gave different values each time, and 2 if the recording did not finish.
 
     \b
     Examples:

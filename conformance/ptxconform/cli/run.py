@@ -13,11 +13,13 @@ if TYPE_CHECKING:
 def command(
     request: Request,
     max_failures: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Failing forms to show in full, and causes to list.")
+        int, typer.Option(metavar="N", min=0, help="Show at most N failures, and N likely causes.")
     ] = 10,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List every form's verdict.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="List every form's verdict, and all the evidence.")
+    ] = False,
 ) -> None:
-    """Diff a target against the golden vectors, or against another target.
+    """Check that a target returns the expected values.
 
     \b
     Examples:

@@ -28,18 +28,23 @@ def _file(help: str) -> Any:
 @dataclass(frozen=True)
 class Request(options.Comparing):
     used_by: Annotated[
-        list[Path] | None, Option(metavar="FILE.ptx...", help="Only the forms in these files or folders.")
+        list[Path] | None,
+        Option(metavar="FILE.ptx...", help="Select the forms that these files or folders use."),
     ] = None
-    rerun_failed: Annotated[Path | None, _file("Only the forms that failed in these results.")] = None
+    rerun_failed: Annotated[Path | None, _file("Select the forms that failed in these saved results.")] = None
     cause: Annotated[
-        str | None, Option(metavar="NAME", help="With --rerun-failed: only the forms of this likely cause.")
+        str | None, Option(metavar="NAME", help="With --rerun-failed, select the forms of one likely cause.")
     ] = None
-    shard: Annotated[str | None, Option(metavar="I/N", help="Only the I-th of N equal shares: 2/4.")] = None
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Run only part I of N equal parts, such as 2/4.")
+    ] = None
     vectors: options.Vectors = None
     strict: options.Strict = False
     require_evidence: options.RequireEvidence = None
     jobs: options.Jobs = None
-    baseline: Annotated[Path | None, _file("Known failures. Only a new or a worse one fails the run.")] = None
+    baseline: Annotated[
+        Path | None, _file("A file of known failures. Only a new or a worse one fails the run.")
+    ] = None
     update_baseline: Annotated[
         bool, Option("--update-baseline", help="Rewrite the baseline to hold this run's failures.")
     ] = False

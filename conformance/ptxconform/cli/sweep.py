@@ -18,14 +18,26 @@ def command(
     request: options.Comparing,
     vectors: options.Vectors = None,
     inputs: Annotated[
-        str | None, typer.Option("--range", metavar="FIRST:END", help="Only the inputs with these numbers.")
+        str | None,
+        typer.Option("--range", metavar="FIRST:END", help="Try only the inputs with these numbers."),
     ] = None,
     samples: Annotated[
-        int, typer.Option(metavar="N", min=1, max=1 << 32, help="Inputs for a form of over 32 input bits.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=1 << 32,
+            help="The size of the sample, for a form with over 32 input bits.",
+        ),
     ] = 1 << 28,
-    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the sample.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the sample.")] = 0,
     examine: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Differing results of a chunk to hold against the manual.")
+        int,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="In each chunk of inputs, check at most N differences against what the manual allows.",
+        ),
     ] = 1 << 14,
     restart: Annotated[
         bool, typer.Option("--restart", help="Start at the first input, even after an interrupted sweep.")
@@ -34,10 +46,11 @@ def command(
     jobs: options.Jobs = None,
     json: options.Json = None,
 ) -> None:
-    """Try every input of a form, or a large sample if it has over 32 input bits.
+    """Test a form on every input, or on a large sample.
 
-    The answers come from --against, or else from a recording's digests, or else, for a short sweep, from the
-    oracle. After a kill, the same command goes on where it stopped, and then runs the earlier inputs again.
+    A form with over 32 input bits is sampled. The expected values come from --against, or else from a sweep
+    that `record --sweep` stored, or else, for a short sweep, from the oracle.
+    After a kill, the same command goes on where it stopped, and then runs the earlier inputs again.
 
     \b
     Examples:

@@ -74,6 +74,6 @@ def _describe(oracle: Answers, card: Answers, flags: dict[str, Flags]) -> str:
     returned, expected = (
         values.hexadecimal(int(each.expected[name].ravel()[index]), field.type) for each in (card, oracle)
     )
-    first = f"in row {index // field.count} the card returned {name} = {returned}, not {expected}"
+    first = f"for input {index // field.count} the card returned {name} = {returned}, not {expected}"
     others = sum(map(np.count_nonzero, flags.values())) - 1
     return first + (f", and {others:,} more of its values are unexpected" if others else "")

@@ -146,7 +146,7 @@ class Examiner:
             try:
                 vector = _answered_by(self._reference, vector)
             except LaunchError as error:
-                message = f"{self._reference.name} gave no answer to compare with: {error}"
+                message = f"{self._reference.name} gave no output to compare with: {error}"
                 return Finding(probe.name, Verdict.NOT_TESTABLE, message=message)
         finding = self._attempt(vector, self._run)
         if finding.verdict is Verdict.EXACT:

@@ -176,7 +176,7 @@ def stray_write(expected: Table, before: bytes, after: bytes) -> str:
     padding = _padding(expected.layout)
     touched = np.argwhere(_by_row(after, expected)[:, padding] != _by_row(before, expected)[:, padding])
     if len(touched):
-        return f"wrote outside every field, at byte {padding[touched[0, 1]]} of output row {touched[0, 0]}"
+        return f"wrote outside every field, at byte {padding[touched[0, 1]]} of the output for input {touched[0, 0]}"
     return ""
 
 

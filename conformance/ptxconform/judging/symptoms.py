@@ -76,10 +76,10 @@ def _traits(vector: Vector, output: Field) -> Iterator[tuple[str, Flags]]:
     signed = [bits for bits, _ in floats] + [inputs[each.name] for each in integers if each.type[0] == "s"]
     yield "an operand is negative", any_of([_magnitude(bits) != bits for bits in signed])
     if output.type in values.INFINITY:
-        yield "the answer is subnormal", any_of([_is_subnormal(answers, output.type)])
+        yield "the expected value is subnormal", any_of([_is_subnormal(answers, output.type)])
     elif output.type[0] in "us" and answers.max() > 1:
         keys = values.ordered(answers, output.type)
-        yield "the answer is a limit of its type", any_of([keys == 0, ~keys == 0])
+        yield "the expected value is a limit of its type", any_of([keys == 0, ~keys == 0])
     for each in integers if vector.probe.opcode.startswith(("sh", "vsh", "bf")) else ():
         if each is not inputs.layout.fields[0]:
             yield f"{each.name} is the width or more", any_of([inputs[each.name] >= 8 * output.size])

@@ -55,7 +55,7 @@ def open_sources(named: Sequence[Path] = ()) -> list[Source]:
         source: Source = local.get(path) or (cases.Cases(path) if _holds_cases(path) else Pack(path))
         if source.provenance.kind is Kind.EMULATED and path not in named:
             raise SuiteError(
-                f"{path} was recorded from an emulator and is refused as a golden: "
+                f"{path} was recorded from an emulator and cannot supply expected values: "
                 "remove it, or name it with --vectors to replay it"
             )
         sources.setdefault(source.checksum, source)

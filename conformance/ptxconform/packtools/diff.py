@@ -17,12 +17,12 @@ from ptxconform.packs.sources import bundled_computed
 
 
 class Change(StrEnum):
-    SAME = "the same"
-    ANSWERS = "with other answers"
-    TERMS = "with the same answers on other terms"
-    PROBE = "with another kernel or other inputs"
-    ONLY_FIRST = "only in the first"
-    ONLY_SECOND = "only in the second"
+    SAME = "with no difference"
+    ANSWERS = "with different expected values"
+    TERMS = "with the same expected values, but different tolerances or sm_90 values"
+    PROBE = "with a different kernel or different inputs"
+    ONLY_FIRST = "only in the first pack"
+    ONLY_SECOND = "only in the second pack"
 
 
 @dataclass(frozen=True)

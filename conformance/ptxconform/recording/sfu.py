@@ -127,7 +127,7 @@ def measure(function: Function, row: int, run: Run) -> Row | Misfit:
             for poison in (b"\xa5", b"\x5a")
         )
         if first != second:
-            raise LaunchError(f"row {row} changed between runs")
+            raise LaunchError(f"table entry {row} changed between runs")
         seen.append(np.frombuffer(first, "<u4"))
         return seen[-1]
 
@@ -135,7 +135,7 @@ def measure(function: Function, row: int, run: Run) -> Row | Misfit:
         return found
     differences = np.diff(np.concatenate(seen), prepend=np.uint32(0))
     packed = base64.b64encode(lzma.compress(differences.tobytes(), preset=1)).decode()
-    return Misfit(f"no coefficients give the results of row {row}", packed)
+    return Misfit(f"no coefficients give the results of table entry {row}", packed)
 
 
 @cache

@@ -17,9 +17,9 @@ from ptxconform.report.terminal import say
 from ptxconform.report.text import contents, counted
 
 _HEADINGS = {
-    Remark.NOT_TESTABLE: "Left out, as this card or driver cannot run them",
-    Remark.FAILED: "Left out, as they failed",
-    Remark.UNSTABLE: "Left out, as they are unstable",
+    Remark.NOT_TESTABLE: "Not recorded, because this card or driver cannot run them",
+    Remark.FAILED: "Not recorded, because they failed",
+    Remark.UNSTABLE: "Not recorded, because they gave different values each time",
     Remark.VARIES: "Recorded, but some values vary from run to run and are not graded exactly",
 }
 
@@ -29,9 +29,9 @@ def show(outcome: Outcome, provenance: Provenance, limit: int) -> None:
         _show_remarks(outcome, remark, heading, limit)
     _show_questions(outcome, provenance)
     if outcome.rows:
-        say(f"Special-function rows fitted: {', '.join(outcome.rows)}")
+        say(f"Coefficient tables were measured for: {', '.join(outcome.rows)}")
     for function, misfits in outcome.misfits.items():
-        say((f"No special-function rows for {function}: {misfits[0]['reason']}", "yellow"))
+        say((f"No coefficient table could be measured for {function}: {misfits[0]['reason']}", "yellow"))
     if outcome.sweeps:
         say(f"Sweeps recorded: {counted(len(outcome.sweeps), 'form')}")
     for form, reason in list(outcome.unswept.items())[:limit]:
@@ -111,8 +111,8 @@ def _show_questions(outcome: Outcome, provenance: Provenance) -> None:
     if not questions:
         return
     decides = provenance.kind is Kind.RECORDED and provenance.architecture == SM_86
-    say(("Open questions" + ("" if decides else f" (no evidence for {SM_86}, so they stay open)"), "bold"))
-    word = "decided" if decides else "fits"
+    say(("Open questions" + ("" if decides else f" (only an {SM_86} card can settle them)"), "bold"))
+    word = "the card decides for the rule" if decides else "this device follows the rule"
     for question, rivals in sorted(questions.items()):
         say(f"  {question}: {_verdict(rivals, word)}")
         if not _fitting(rivals):
@@ -139,8 +139,8 @@ def _fitting(rivals: dict[str, list[int]]) -> list[str]:
 def _verdict(rivals: dict[str, list[int]], word: str) -> str:
     fitting = _fitting(rivals)
     if len(fitting) == 1:
-        return f"{word}: {fitting[0]} ({counted(rivals[fitting[0]][1], 'value')})"
+        return f"{word} '{fitting[0]}' ({counted(rivals[fitting[0]][1], 'value')})"
     if fitting:
-        return f"still open between: {'; '.join(fitting)}"
+        return f"several candidate rules still fit: {'; '.join(fitting)}"
     scores = (f"{rival}: {agreed:,} of {asked:,}" for rival, (agreed, asked) in rivals.items())
-    return f"no rival fits every value ({'; '.join(scores)})"
+    return f"no candidate rule fits every value ({'; '.join(scores)})"

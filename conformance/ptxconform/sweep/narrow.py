@@ -49,7 +49,7 @@ class Comparison:
             theirs = self._sweep.digests(reference.target.run, self._chunk)
         except LaunchError as error:
             return self._outcome(
-                Verdict.NOT_TESTABLE, f"{reference.name} gave no answer to compare with: {error}"
+                Verdict.NOT_TESTABLE, f"{reference.name} gave no output to compare with: {error}"
             )
         try:
             return self._narrow(self._sweep.digests(self._pair.run, self._chunk), theirs, reference)
@@ -186,7 +186,7 @@ class Comparison:
     def _unsteady(self, span: range) -> Outcome:
         message = (
             f"the digests of inputs {_span(span)} differ, but an ordinary probe's results do not\n"
-            "One target errs in the sweep's own instructions, or does not repeat itself."
+            "One target gets the sweep's own instructions wrong, or gives different values each time."
         )
         return self._outcome(Verdict.BLOCKED, message, failed=True)
 

@@ -50,7 +50,9 @@ def parse_range(text: str) -> range:
 def plans(forms: Sequence[str], settings: Settings, scope: Scope) -> list[Plan]:
     sweeps = [sweep for form in forms if (sweep := sweep_of(form, scope.samples, scope.seed))]
     if not sweeps:
-        raise SuiteError(f"only a function of its operands can be swept; try `ptxconform run {forms[0]}`")
+        raise SuiteError(
+            f"a form can be swept only if its result depends on its operands alone; try `ptxconform run {forms[0]}`"
+        )
     if settings.against and settings.vectors:
         raise SuiteError("a sweep is compared with --against or with --vectors, not with both")
     shelf = None if settings.against else Shelf(open_sources(settings.vectors))
@@ -80,9 +82,9 @@ def _plan(sweep: Sweep, settings: Settings, scope: Scope, shelf: Shelf | None) -
             sweep, [each[at:][:_ORACLE_CHUNK] for each in chunks for at in range(0, len(each), _ORACLE_CHUNK)]
         )
     reason = (
-        "its digests are of other inputs or another kernel"
+        "its recorded sweep used other inputs or another kernel"
         if shelf.holds(sweep.row.form)
-        else "no pack holds its digests"
+        else "no pack holds a recorded sweep of it"
     )
     return Plan(
         sweep,
