@@ -19,16 +19,13 @@ def for_programs() -> dict[str, str]:
     libraries = [build.libcuda(), *map(build.libcudart, sorted(runtime.MAJORS, reverse=True))]
     folders = ":".join(map(_folder_of, libraries))
     given = os.environ.get
-    return (
-        os.environ
-        | tools.environment()
-        | {
-            "LD_LIBRARY_PATH": _joined(":", folders, given("LD_LIBRARY_PATH")),
-            # The linker looks here last, for a toolkit such as PyPI's that has no libcuda.so or libcudart.so.
-            "LIBRARY_PATH": _joined(":", given("LIBRARY_PATH"), folders),
-            "NVCC_APPEND_FLAGS": _joined(" ", given("NVCC_APPEND_FLAGS"), _NVCC_FLAGS),
-        }
-    )
+    changes = {
+        "LD_LIBRARY_PATH": _joined(":", folders, given("LD_LIBRARY_PATH")),
+        # The linker looks here last, for a toolkit such as PyPI's that has no libcuda.so or libcudart.so.
+        "LIBRARY_PATH": _joined(":", given("LIBRARY_PATH"), folders),
+        "NVCC_APPEND_FLAGS": _joined(" ", given("NVCC_APPEND_FLAGS"), _NVCC_FLAGS),
+    }
+    return os.environ | tools.environment() | changes
 
 
 def _folder_of(library: Path) -> str:
