@@ -161,7 +161,7 @@ def test_the_time_budget_ends_a_search(fuzz):
 @pytest.mark.parametrize(
     ("arguments", "text"),
     [
-        (["bar.sync"], "only a function of its operands"),
+        (["bar.sync"], "depends on its operands alone"),
         (["add.u32", "--seconds", 0], "above zero"),
         (["min.f16", "--retarget", "sm_35"], "has none"),
         (["add.u32", "--out", __file__], "cannot write"),

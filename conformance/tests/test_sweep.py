@@ -248,7 +248,7 @@ def test_recorded_digests_keep_their_key(form, key):
     ("arguments", "text"),
     [
         ([], "name the forms"),
-        (["bar.sync"], "only a function of its operands"),
+        (["bar.sync"], "depends on its operands alone"),
         (["min.f16"], "--against"),
         (["neg.f16", "--range", "5"], "not a range"),
         (["neg.f16", "--range", "9:3"], "must hold an input"),

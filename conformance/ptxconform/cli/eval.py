@@ -61,7 +61,7 @@ def command(
     finding, output = ask(vector, Settings(target, strict=strict, retarget=retarget, timeout=timeout))
     lines = result_lines(output) if output else []
     if lines == expected:
-        lines.append(f"{target}: {finding.verdict}, against the oracle's computed answer")
+        lines.append(f"{target}: {finding.verdict}, compared with the value that the oracle computes")
         lines += [finding.message] * finding.failed
     else:
         lines.append(f"{target}: {finding.verdict}" + ("" if output else f": {finding.message}"))

@@ -68,7 +68,7 @@ def origins(results: Sequence[FormResult], brief: bool) -> Iterator[str]:
 def limits(forms: Sequence[FormResult], brief: bool) -> Iterator[str]:
     if brief:
         if count := sum(form.observation in _LIMITS or bool(form.unsettled) for form in forms):
-            yield f"The suite can check {counted(count, 'form')} only in part; `ptxconform coverage` says why."
+            yield f"The suite can check {counted(count, 'form')} only in part. Add `--verbose` to see why."
         return
     observations = Counter(form.observation for form in forms)
     for observation, sentence in _LIMITS.items():

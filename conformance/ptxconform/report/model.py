@@ -24,6 +24,7 @@ _FILTERS = {
     "types": "--type ",
     "used_by": "--used-by ",
     "rerun_failed": "--rerun-failed ",
+    "cause": "--cause ",
     "shard": "--shard ",
 }
 _WHY_CHANGED = {
