@@ -28,7 +28,8 @@ STATUS = struct.Struct("i")
 Request = str | Callable[..., object]
 """The name of a method of the target, or a function to give the target's `run`."""
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_COLLECTION_THRESHOLDS = 20_000, 2, 2
+"""Young objects are collected seldom, and old ones about as often as usual, or garbage would pile up."""
 _PRELOADED = {
     "emulator": "emulator",
     "python": "python",
@@ -99,9 +100,9 @@ def _serve(spec: Spec, suite: Connection) -> None:
 
 
 def _collect_seldom() -> None:
-    """The emulator keeps its recent modules, and walking them again and again would take a tenth of a run."""
+    """The emulator keeps its recent modules, and walking them again and again is a good part of a run."""
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
 
 
 def _call(target: Target, method: Request, arguments: tuple[object, ...]) -> object:
