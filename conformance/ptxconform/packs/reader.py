@@ -3,6 +3,7 @@
 import hashlib
 import json
 import lzma
+import mmap
 import threading
 import zipfile
 import zlib
@@ -34,7 +35,7 @@ class Pack:
     def __init__(self, path: Path) -> None:
         self.name = str(path)
         self._lock = threading.Lock()
-        self._unpacked = lru_cache(_PARTS_KEPT)(self._unpack)
+        self._unpacked = lru_cache(_PARTS_KEPT)(self._unpack_to_keep)
         with self._blame(), _opened(path) as read:
             self.manifest = Manifest.parse(read(MANIFEST, MAX_MANIFEST_BYTES), self.name)
             self._stored = {
@@ -90,6 +91,14 @@ class Pack:
             return None
         with self._blame():
             return json.loads(self._unpack(ATTACHMENT_PREFIX + name))
+
+    def _unpack_to_keep(self, name: str) -> bytes | mmap.mmap:
+        """In pages of its own. On the heap, parts that come and go leave holes that take as much again."""
+        if not (data := self._unpack(name)):
+            return data
+        pages = mmap.mmap(-1, len(data), mmap.MAP_PRIVATE)
+        pages.write(data)
+        return pages
 
     def _unpack(self, name: str) -> bytes:
         part = self.manifest.parts[name]
