@@ -61,10 +61,9 @@ def test_there_are_over_a_hundred_from_five_compilers():
     assert builds == {"nvcc", "nvcc_debug", "clang", "clang_debug", "numba", "tinygrad", "triton"}
 
 
-def test_each_source_has_a_launch_a_reference_and_a_place_in_the_docs():
+def test_each_source_has_a_launch_and_a_reference():
     written = {path.stem for path in ROOT.glob("ci/programs/cuda/*.cu")}
     assert written == set(SOURCES) == set(REFERENCES) == {probe.scenario for probe in programs().values()}
-    assert written <= set(re.findall(r"`(\w+)`", (ROOT / "docs/programs.md").read_text()))
 
 
 def test_rows_are_packed_as_the_sources_structures_are():

@@ -1,0 +1,187 @@
+#!/usr/bin/env python3
+"""Rewrites the manual's tables that come from the bundled vectors and the catalogue of planted faults.
+
+A page asks for the table of a function in TABLES with two lines, and all between them is replaced:
+
+    <!-- ci/doc_tables.py: open_questions -->
+    <!-- end -->
+
+With --check, nothing is written, and the exit status is 1 if a page is out of date.
+"""
+
+import argparse
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from ptxconform.evidence.goldens import Goldens
+from ptxconform.model.agreement import Agreement
+from ptxconform.model.answers import BOUNDS, MANUAL, Certainty
+from ptxconform.model.probe import Observation
+from ptxconform.model.results import Verdict
+from ptxconform.model.vector import BESIDE_THE_FORMS
+from ptxconform.packs.sources import bundled_sources
+
+ROOT = Path(__file__).parents[1]
+MARKED = re.compile(r"(<!-- ci/doc_tables\.py: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+Rows = Iterator[tuple[object, ...]]
+"""The first is the heading."""
+
+OUTCOMES = {
+    Agreement.CONFIRMED: "The card returned the oracle's bits, "
+    "or allowed bits where the oracle does not know the exact ones.",
+    Agreement.OTHER_GENERATION: "The card returned what the oracle expects of its generation, "
+    "but sm_86 is expected to [differ](departures.md#where-sm_90-differs).",
+    Agreement.COMPILER_FAULT: "The card returned exactly what a "
+    "[known bug in ptxas](departures.md#what-depends-on-the-compiler) gives.",
+    Agreement.NOT_RECORDED: "The card has not run every probe of the form.",
+    Agreement.CONTRADICTED: "The card returned anything else. Every report lists these forms.",
+}
+COUNTED_APART = {
+    Observation.RUNS: "Forms with [no visible effect](suite-strength.md#deleted-instructions), "
+    "such as fences and cache hints",
+    Observation.MODELLED: "Multisample fetches, which no card can run because no driver can make such a texture",
+    Observation.UNLOADABLE: "`txq` and `suq` of anything but a length, which NVIDIA's driver will not load",
+}
+FAULT_CATALOGUES = {
+    "scalar_faults": "Arithmetic, comparisons and conversions: `fma` is not fused, or `setp.ne` is true for a NaN",
+    "machine_faults": "Memory, warps, matrices and textures: a barrier does not wait, or a fragment is transposed",
+    "reading_faults": "Literals and syntax: the `U` suffix is refused, or a call must fit on one line",
+    "program_faults": "Whole programs: a rounding mode sticks, or only 256 registers work",
+    "blindness_faults": "Launch shapes and skipped instructions: `mma` runs in warp 0 only, or `isspacep` does nothing",
+    "stray_faults": "Stray writes: a write lands before the output, or in the input",
+}
+
+
+@cache
+def goldens() -> Goldens:
+    return Goldens(bundled_sources())
+
+
+def members(family: str) -> list[list[str]]:
+    """The words of each name, after the family's own."""
+    return [name.split(".")[1:] for name, heading in goldens().headings.items() if heading.family == family]
+
+
+@dataclass
+class Survey:
+    """Counts of forms."""
+
+    on_the_h200: Counter[Agreement] = field(default_factory=Counter)
+    observations: Counter[Observation] = field(default_factory=Counter)
+    questions: Counter[str] = field(default_factory=Counter)
+    candidates: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+
+
+@cache
+def survey() -> Survey:
+    found = Survey()
+    for form, heading in goldens().headings.items():
+        if heading.family in BESIDE_THE_FORMS:
+            continue
+        golden = goldens().of(form)
+        found.on_the_h200[golden.agreement["sm_90"]] += 1
+        observations = {vector.probe.observation for vector in golden.vectors}
+        if len(observations) == 1:  # one probe that shows values is enough to check the form in full
+            found.observations.update(observations)
+        terms = [leeway.terms for vector in golden.vectors for leeway in vector.answers.leeways]
+        unsettled = [each for each in terms if each.certainty is Certainty.UNSETTLED]
+        found.questions.update({each.reason for each in unsettled})
+        for each in unsettled:
+            found.candidates[each.reason] |= dict.fromkeys(
+                rule for rule in each.columns if rule not in (*BOUNDS, MANUAL)
+            )
+    return found
+
+
+def outcomes() -> Rows:
+    yield "Outcome", "Forms on the H200", "Meaning"
+    for outcome, meaning in OUTCOMES.items():
+        yield outcome, survey().on_the_h200[outcome], meaning
+
+
+def counted_apart() -> Rows:
+    yield "Kind", "Forms"
+    for observation, kind in COUNTED_APART.items():
+        yield kind, survey().observations[observation]
+
+
+def open_questions() -> Rows:
+    yield "Question", "Forms", "Candidate rules"
+    for question, count in sorted(survey().questions.items()):
+        yield question, count, listed(survey().candidates[question])
+
+
+def builds() -> Rows:
+    sources = defaultdict(set)
+    for source, build in members("program"):
+        sources[build].add(source)
+    every = set().union(*sources.values())
+    yield "Build", "Programs", "Sources"
+    for build, built in sorted(sources.items()):
+        most = f"All but {listed(sorted(every - built))}" if built != every else "All"
+        yield f"`{build}`", len(built), most if 2 * len(built) > len(every) else listed(sorted(built))
+    yield "Total", len(members("program")), f"{len(every)} sources"
+
+
+def syntax_checks() -> Rows:
+    things = defaultdict(list)
+    for topic, thing in members("syntax"):
+        things[topic].append(thing)
+    yield "Topic", "Checks", "Examples"
+    for topic, names in sorted(things.items()):
+        yield f"`{topic}`", len(names), listed(names[:2])
+    yield "Total", len(members("syntax")), ""
+
+
+def planted_faults() -> Rows:
+    sys.path.append(str(ROOT / "conformance" / "tests"))
+    yield "File", "Faults", "Area, with examples"
+    total = 0
+    for catalogue, area in FAULT_CATALOGUES.items():
+        count = sum(fault.verdict is not Verdict.ALLOWED for fault in import_module(catalogue).FAULTS)
+        total += count
+        yield f"`{catalogue}.py`", count, area
+    yield "Total", total, ""
+
+
+TABLES: dict[str, Callable[[], Rows]] = {
+    table.__name__: table
+    for table in (outcomes, counted_apart, open_questions, builds, syntax_checks, planted_faults)
+}
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def markdown(rows: Rows) -> str:
+    lines = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
+    lines.insert(1, ["---"] * len(lines[0]))
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def refreshed(text: str) -> str:
+    return MARKED.sub(lambda marked: marked[1] + markdown(TABLES[marked[2]]()) + marked[3], text)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--check", action="store_true")
+    check = parser.parse_args().check
+    pages = {page: page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/*.md"))}
+    outdated = {page: new for page, text in pages.items() if (new := refreshed(text)) != text}
+    for page, text in outdated.items():
+        if not check:
+            page.write_text(text, encoding="utf-8")
+        print(page.relative_to(ROOT), "is out of date. Run ci/doc_tables.py." if check else "was rewritten.")
+    return int(check and bool(outdated))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
