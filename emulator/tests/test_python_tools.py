@@ -34,9 +34,7 @@ def on_driver(monkeypatch, tmp_path):
     """The tools' caches start empty, so that each compiles its kernels."""
     monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
     caches = {"TRITON_HOME": tmp_path, "PYCUDA_CACHE_DIR": tmp_path, "CACHELEVEL": 0}
-    return lambda *arguments, **variables: run_on_driver(
-        *arguments, **caches, **tools.environment(), **variables
-    )
+    return lambda *arguments, **variables: run_on_driver(*arguments, **caches, **variables)
 
 
 def test_the_users_settings_are_kept(monkeypatch, tmp_path):
@@ -51,6 +49,13 @@ def test_the_users_settings_are_kept(monkeypatch, tmp_path):
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
     assert tools.environment() == settings
+
+
+@needs_shims
+def test_exec_applies_the_settings():
+    program = "import os; print(os.environ['PYCUDA_DEFAULT_NVCC_FLAGS'], os.environ['PYTHONPATH'])"
+    settings = tools.environment()
+    assert output_of(run_on_driver("-c", program)) == " ".join(settings.values())
 
 
 @needs_shims
@@ -71,6 +76,7 @@ def test_a_tool_runs_its_kernels(on_driver, module, program):
     done = on_driver(TESTS / f"tool_programs/{program}.py")
     assert output_of(done) == "passed"
     assert "ptxemu:" not in done.stderr
+    assert "clean-up" not in done.stderr
 
 
 @needs_shims

@@ -66,6 +66,21 @@ int main(void) {
     return !kept || cuDeviceGetName(name, 99, 0) || puts(name) < 0;
 }
 """
+DESTRUCTOR = """
+import ctypes
+python, cuda = ctypes.pythonapi, ctypes.CDLL("libcuda.so.1")
+python.PyCapsule_New.restype = ctypes.py_object
+# The destructor is C that calls the driver, as an extension's is. Any call will do.
+try:
+    [python.PyCapsule_New(ctypes.c_void_p(1), None, cuda.cuCtxSynchronize), 1 / 0]
+except ZeroDivisionError:
+    print("caught")
+"""
+AFTER_PYTHON = """
+#include <stdio.h>
+int cuCtxDetach(void *), cuMemFree_v2(void *), cuInit(unsigned);
+__attribute__((destructor)) static void last(void) { printf("%d %d %d", cuCtxDetach(0), cuMemFree_v2(0), cuInit(0)); }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -169,3 +184,15 @@ def test_a_c_program_works_or_is_told_why_not(tmp_path):
         assert "emulated" in output_of(done)
     else:
         assert "emulated" in done.stdout or "this process is not Python" in done.stderr
+
+
+def test_a_call_from_a_destructor_leaves_an_exception_on_its_way():
+    done = run_on_driver("-c", DESTRUCTOR)
+    assert (output_of(done), done.stderr) == ("caught", "")
+
+
+def test_only_tidying_up_succeeds_after_python_has_ended(tmp_path):
+    source, library = tmp_path / "last.c", tmp_path / "last.so"
+    source.write_text(AFTER_PYTHON)
+    output_of(run("cc", "-shared", "-fPIC", source, "-o", library, f"-L{build.libcuda().parent}", "-lcuda"))
+    assert output_of(run_on_driver("-c", f"import ctypes; ctypes.CDLL({str(library)!r})")) == "0 0 4"

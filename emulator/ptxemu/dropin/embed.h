@@ -42,6 +42,8 @@ enum { FILE_INPUT = 257 }; /* Py_file_input */
     F(void *, PyObject_CallFunction, void *, const char *, ...) \
     F(long, PyLong_AsLong, void *) \
     F(int, PyErr_ExceptionMatches, void *) \
+    F(void, PyErr_Fetch, void **, void **, void **) \
+    F(void, PyErr_Restore, void *, void *, void *) \
     F(void, PyErr_Clear, void) \
     F(void, PyErr_Print, void) \
     F(void, PyErr_SetInterrupt, void)
@@ -168,7 +170,10 @@ static long call_python(const char *text, const void *words, size_t size) {
     if (!Py_IsInitialized()) return FINALIZED;
     if (!PyGILState_GetThisThreadState()) adopt_thread();
     int lock = PyGILState_Ensure();
+    void *kind, *exception, *traceback; /* a destructor may call while an exception is on its way */
+    PyErr_Fetch(&kind, &exception, &traceback);
     long status = call_with_lock(text, words, size);
+    PyErr_Restore(kind, exception, traceback);
     PyGILState_Release(lock);
     return status;
 }

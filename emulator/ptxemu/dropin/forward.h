@@ -20,8 +20,8 @@ static const char NOT_RUNNING[] = "ptxemu is not running";
 
 /* Finalizers tidy up after Python has stopped taking calls, and nothing is left to do for them. */
 static int tidies_up(const char *name) {
-    static const char *const verbs[] = {"Destroy", "Free", "Unload", "Release", "Unregister", "Synchronize",
-                                        "SetCurrent", "PushCurrent", "PopCurrent", NULL};
+    static const char *const verbs[] = {"Destroy", "Free", "Unload", "Release", "Unregister", "Detach",
+                                        "Synchronize", "SetCurrent", "PushCurrent", "PopCurrent", NULL};
     for (const char *const *verb = verbs; *verb; verb++)
         if (strstr(name, *verb)) return 1;
     return 0;

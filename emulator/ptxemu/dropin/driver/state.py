@@ -1,6 +1,5 @@
 """What the library holds for the process: its one system, and the handles that the program has been given."""
 
-import ctypes
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -23,11 +22,6 @@ class _Shim:
 class _Caller(threading.local):
     per_thread = False
     """Whether the null stream means the thread's own in the call that is under way."""
-
-    def __init__(self) -> None:
-        # Python forgets a thread that it did not start when the call returns, and with it the thread's current
-        # context. A hold on its state that is never given up prevents that.
-        ctypes.pythonapi.PyGILState_Ensure()
 
 
 SHIM, CALLER = _Shim(), _Caller()

@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 from enum import IntEnum
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ptxemu.dropin.gpu.advice import Advice, Pages
 from ptxemu.dropin.gpu.lifetime import Owned, Owner
 from ptxemu.dropin.gpu.status import DriverError, Status, require
+from ptxemu.forking import cached_property
 from ptxemu.machine import host
 from ptxemu.machine.memory import FIRST_ADDRESS, GlobalMemory, Region
 from ptxemu.numeric.arrays import Array
