@@ -3,7 +3,7 @@
 import re
 
 from ptxemu.dropin.gpu.binaries import ptx_in
-from ptxemu.dropin.gpu.linking import header_of, without_comments
+from ptxemu.dropin.gpu.ptx_text import header_of, without_comments
 from ptxemu.dropin.gpu.setup import Setup
 from ptxemu.dropin.gpu.status import Status, refused_as, require
 from ptxemu.errors import Refused

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ptxemu.dropin.runtime.ptx_text import Statement, statements_of
+from ptxemu.dropin.gpu.ptx_text import Statement, statements_of
 from ptxemu.forking import cached_property
 
 # The address of a function or of a constant means something only in its own module, and may be handed on.

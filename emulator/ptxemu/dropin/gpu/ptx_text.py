@@ -1,4 +1,4 @@
-"""A module's outermost statements, found quickly and with their lines kept, without parsing what is inside them."""
+"""A module's header and outermost statements, found quickly and with their lines kept, without parsing them."""
 
 import re
 from collections.abc import Iterator
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 from ptxemu.forking import cached_property
 
-_SKIPPED = r'//[^\n]*|/\*.*?\*/|"[^"\n]*"'
+_SKIPPED = r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"'
 _START = re.compile(rf"{_SKIPPED}|(\.\w+)", re.DOTALL)
 _MARK = re.compile(rf"{_SKIPPED}|([{{}};=])", re.DOTALL)
 _BRACE = re.compile(rf"{_SKIPPED}|([{{}}])", re.DOTALL)
-_ONE_LINE = (".version", ".target", ".address_size", ".file")
-_NAME = re.compile(r"(?<![\w$.%])[A-Za-z_$][\w$]*")
+_UNENDED = re.compile(r"\.(?:version|address_size)\s+[\d.]+|\.target\s+\w+(?:\s*,\s*\w+)*|\.file\s[^\n]*")
+_HEADER = re.compile(r"\.version\s+(\d{1,3})\.(\d)\s+\.target\s[^\n]*?_(\d{1,3})")
+NAME = re.compile(r"(?<![\w$.%])[A-Za-z_$%][\w$]*")
 _DECLARED = re.compile(
     r"(?:\.attribute\s*\([^)]*\)|[^;{(])*?\.(?P<kind>entry|func|alias|global|const|shared)\b"
-    rf"(?:\s|\.\w+|\d+|\([^)]*\))*+(?P<name>{_NAME.pattern})"
+    rf"(?:\s|\.\w+|\d+|\([^)]*\))*+(?P<name>{NAME.pattern})"
 )
 
 
@@ -22,6 +23,8 @@ _DECLARED = re.compile(
 class Statement:
     text: str
     """With the comments and blank lines before it."""
+    start: int
+    """Where its first word is in the text."""
     directive: str
     """Its first word."""
     kind: str = ""
@@ -31,18 +34,31 @@ class Statement:
     @cached_property
     def mentions(self) -> set[str]:
         """Every name that it uses, among other words."""
-        return set(_NAME.findall(self.text))
+        return set(NAME.findall(self.text))
+
+
+def without_comments(text: str) -> str:
+    return re.sub(_SKIPPED, lambda found: found[0] if found[0][0] == '"' else " ", text, flags=re.DOTALL)
+
+
+def header_of(bare: str) -> tuple[tuple[int, int], int]:
+    """The version and the target of a text without comments, or zeros."""
+    found = _HEADER.search(bare)
+    major, minor, target = map(int, found.groups()) if found else (0, 0, 0)
+    return (major, minor), target
 
 
 def statements_of(text: str) -> Iterator[Statement]:
     at = 0
     while start := next((match for match in _START.finditer(text, at) if match[1]), None):
-        if start[1] in _ONE_LINE:
-            end = text.find("\n", start.end()) % (len(text) + 1)
+        if unended := _UNENDED.match(text, start.start()):
+            end, declared = unended.end(), None
         else:
             end = _end_of_statement(text, start.end())
-        declared = _DECLARED.match(text, start.start(), end)
-        yield Statement(text[at:end], start[1], **(declared.groupdict() if declared else {}))
+            declared = _DECLARED.match(text, start.start(), end)
+        yield Statement(
+            text[at:end], start.start() - at, start[1], **(declared.groupdict() if declared else {})
+        )
         at = end
 
 
