@@ -65,6 +65,32 @@ def a_capture_shows_its_graph_as_it_grows():
 
 
 @scenario
+def a_user_object_lasts_as_long_as_what_was_made_from_its_graph():
+    start()
+    ended, thing = [], ctypes.c_uint64()
+    destructor = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(ended.append)
+    fails("INVALID_VALUE", plain("cuUserObjectCreate", ctypes.byref(thing), 7, destructor, 0, 1))
+    ok(plain("cuUserObjectCreate", ctypes.byref(thing), 7, destructor, 1, 1))
+    graph, parent, empty = (ok(cu.cuGraphCreate(0)) for _ in range(3))
+    ok(cu.cuUserObjectRetain(thing.value, 1))
+    ok(cu.cuGraphRetainUserObject(graph, thing.value, 2, 1))
+    fails("INVALID_VALUE", cu.cuUserObjectRelease(thing.value, 1))
+    ok(cu.cuGraphReleaseUserObject(graph, thing.value, 1))
+    clone = ok(cu.cuGraphClone(graph))
+    ok(cu.cuGraphDestroy(graph))
+    ok(cu.cuGraphAddChildGraphNode(parent, [], 0, clone))
+    ok(cu.cuGraphDestroy(clone))
+    executable, parameters = ctypes.c_uint64(), (ctypes.c_uint64 * 4)(0, 0, 9, 9)
+    ok(plain("cuGraphInstantiateWithParams", ctypes.byref(executable), parent, parameters))
+    ok(cu.cuGraphDestroy(parent))
+    assert_equal((ended, parameters[2:]), ([], [0, 0]))
+    ok(cu.cuGraphAddEmptyNode(empty, [], 0))
+    ok(cu.cuGraphExecUpdate(executable.value, empty))
+    ok(cu.cuGraphExecDestroy(executable.value))
+    assert_equal(ended, [7])
+
+
+@scenario
 def a_stream_knows_its_context_without_a_current_one():
     start(devices="8.6; 8.6")
     ok(cu.cuCtxSetCurrent(context := ok(cu.cuDevicePrimaryCtxRetain(1))))

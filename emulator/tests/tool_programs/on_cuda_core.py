@@ -1,4 +1,4 @@
-"""cuda.core, with a kernel as PTX and as a cubin, and with each kind of memory."""
+"""cuda.core, with a kernel as PTX and as a cubin, with each kind of memory, and in a graph."""
 
 import numpy as np
 from cuda import core
@@ -30,4 +30,11 @@ for kind in ("ptx", "cubin"):
         buffer.close(stream)
         stream.record().sync()
         np.testing.assert_array_equal(np.from_dlpack(host).view(np.float32), step * np.arange(8))
+builder = device.create_graph_builder().begin_building()
+core.launch(builder, core.LaunchConfig(grid=1, block=8), kernel, host, np.float32(-1))
+graph = builder.end_building().complete()
+assert np.from_dlpack(host).view(np.float32)[1] == step, "capturing ran the kernel"
+graph.launch(stream)
+stream.sync()
+np.testing.assert_array_equal(np.from_dlpack(host).view(np.float32), -np.arange(8))
 print("passed")

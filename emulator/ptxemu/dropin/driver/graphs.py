@@ -27,6 +27,7 @@ from ptxemu.dropin.gpu.streams import Event, Stream, Work
 
 Declarer = Callable[[str], Callable[[Callable[..., None]], Callable[..., None]]]
 _TOPOLOGY_CHANGED = 2  # CUgraphExecUpdateResult
+_INSTANTIATION_FAILED = 1  # CUgraphInstantiateResult
 
 
 class KernelParameters(ctypes.Structure):
@@ -51,6 +52,10 @@ class AllocationParameters(ctypes.Structure):
 
 class UpdateResult(ctypes.Structure):
     _fields_ = fields(uint="outcome", uint64="node from_node")
+
+
+class InstantiateParameters(ctypes.Structure):
+    _fields_ = fields(uint64="flags stream node", uint="outcome")
 
 
 def _nodes_at(address: int, count: int) -> list[Node]:
@@ -117,6 +122,7 @@ def add_empty(result: OutWord, graph: Graph, after: int, count: int) -> None:
 @call("cuGraphAddChildGraphNode")
 def add_child(result: OutWord, graph: Graph, after: int, count: int, child: Graph) -> None:
     result.set(graph.add(child.as_work(current()), _nodes_at(after, count)))
+    graph.hold_all_of(child)
 
 
 @call("cuGraphAddEventRecordNode", Needs.INIT)
@@ -211,6 +217,13 @@ def find_in_clone(result: OutWord, original: Node, graph: Graph) -> None:
 @call("cuGraphInstantiate_v2 cuGraphInstantiateWithFlags")
 def instantiate(result: OutWord, graph: Graph) -> None:
     result.set(Executable(graph))
+
+
+@call("cuGraphInstantiateWithParams")
+def instantiate_with_parameters(result: OutWord, graph: Graph, given: InstantiateParameters) -> None:
+    given.node, given.outcome = 0, _INSTANTIATION_FAILED
+    instantiate(result, graph)
+    given.outcome = 0
 
 
 @call("cuGraphExecUpdate_v2")

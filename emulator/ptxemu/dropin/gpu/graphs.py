@@ -8,6 +8,7 @@ from ptxemu.dropin.gpu.contexts import Context, System
 from ptxemu.dropin.gpu.lifetime import Owned
 from ptxemu.dropin.gpu.status import DriverError, Status, require
 from ptxemu.dropin.gpu.streams import Stream, Work
+from ptxemu.dropin.gpu.user_objects import Holder
 
 
 class Node(Owned):
@@ -21,7 +22,7 @@ class Node(Owned):
             other.after = [node for node in other.after if node is not self]
 
 
-class Graph(Owned):
+class Graph(Holder):
     def __init__(self, system: System, chain: Iterable[Work] = ()) -> None:
         """Each piece of work in `chain`, such as a capture, becomes a node that follows the one before."""
         super().__init__(system)
@@ -46,6 +47,7 @@ class Graph(Owned):
 
     def clone(self) -> "Graph":
         clone = Graph(self.system)
+        clone.hold_all_of(self)
         clone.copies = {node: clone.add(node.work, []) for node in self.nodes}
         for node, copy in clone.copies.items():
             copy.after = [clone.copies[earlier] for earlier in node.after]
@@ -68,19 +70,23 @@ class Graph(Owned):
         return partial(_submit, [node.work for node in self.in_order()], context, lambda work: work())
 
 
-class Executable(Owned):
+class Executable(Holder):
     """A graph's work as it was when instantiated, in order, by the ids of its nodes."""
 
     def __init__(self, graph: Graph) -> None:
         self.work = {node.id: node.work for node in graph.in_order()}
         self._shape = graph.shape()
         super().__init__(graph.owner)
+        self.hold_all_of(graph)
 
     def update(self, graph: Graph) -> bool:
         """Takes the work of a graph of the same shape. Returns whether it is one."""
         if graph.shape() != self._shape:
             return False
         self.work = dict(zip(self.work, (node.work for node in graph.in_order()), strict=True))
+        outdated = self.held.copy()
+        self.hold_all_of(graph)
+        self.let_go_of(outdated)
         return True
 
     def launch(self, context: Context, stream: Stream) -> None:

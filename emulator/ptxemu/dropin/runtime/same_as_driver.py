@@ -28,6 +28,8 @@ _NAMESAKES = """
     GraphAddHostNode GraphHostNodeSetParams GraphExecHostNodeSetParams
     GraphAddMemsetNode GraphMemsetNodeSetParams GraphExecMemsetNodeSetParams
     GraphInstantiateWithFlags GraphLaunch GraphUpload GraphExecDestroy GraphExecUpdate
+    GraphInstantiateWithParams GraphRetainUserObject GraphReleaseUserObject
+    UserObjectCreate UserObjectRetain UserObjectRelease
 """
 _RENAMED = {
     "cudaDeviceSynchronize cudaThreadSynchronize": "cuCtxSynchronize",
