@@ -2,6 +2,7 @@
 
 NumPy starts at once but pays microseconds a step. Native code must be compiled or loaded first. So a kernel
 runs on NumPy until that has cost about as much as the change would, and then changes, even in mid-launch.
+If earlier kernels have loaded all the handlers that it needs, it starts on native code.
 Costs are counted in steps, not measured, so a program makes the same choices on every run.
 """
 
@@ -74,7 +75,7 @@ def _starts_native(launch: Launch) -> bool:
 
 def _worth_changing(kernel: Kernel, steps: int) -> bool:
     spent = _spent[kernel] = _spent.get(kernel, 0) + steps
-    if spent < _STEPS_BETWEEN_DECISIONS:
+    if spent < _STEPS_BETWEEN_DECISIONS and not encoding.has_handlers():
         return False
     code = encoding.of(kernel)
     if spent * code.cost_on_numpy < _STEPS_PER_HANDLER * code.missing_handlers():

@@ -89,6 +89,29 @@ def test_every_thread_runs_once_with_its_own_coordinates(engine, monkeypatch, th
     assert np.array_equal(out, np.arange(len(out)) + 1)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "cvt.f32.f16 %r2, %h0;",
+        "cvt.f64.f16 %d1, %h0; mov.b64 {%r3, %r2}, %d1;",
+        "cvt.rn.f16.f32 %h0, %r1; cvt.u32.u16 %r2, %h0;",
+        "cvt.rn.relu.f16x2.f32 %r2, %r1, %r0;",
+        "add.rn.f16x2 %r2, %r0, %r1;",
+        "fma.rn.f16x2 %r2, %r0, %r1, %r0;",
+        "mul.rn.ftz.f16x2 %r2, %r0, %r1;",
+    ],
+)
+def test_the_cpu_s_own_f16_conversions_change_no_bit(monkeypatch, body):
+    """%h0 takes every value, and %r1 is a random word."""
+    start = ".reg .b16 %h0; mov.u32 %r0, %ctaid.x; mov.u32 %r1, %tid.x; mad.lo.u32 %r0, %r0, 256, %r1;"
+    start += "cvt.u16.u32 %h0, %r0; mad.wide.u32 %d0, %r0, 4, %d0; ld.global.u32 %r1, [%d0];"
+    results = np.tile(np.random.default_rng(16).integers(0, 1 << 32, 1 << 16, np.uint32), (2, 1))
+    for engine, out in zip(("numpy", "native"), results, strict=True):
+        monkeypatch.setenv("PTXEMU_ENGINE", engine)
+        ptxemu.launch(kernel(f"{start} {body} st.global.u32 [%d0], %r2;"), out, grid=256, block=256)
+    assert np.array_equal(*results)
+
+
 def test_a_load_that_overwrites_its_address_may_span_buffers(engine):
     body = """mov.u32 %r0, %tid.x; ld.param.u64 %d1, [a]; ld.param.u64 %d2, [b];
     setp.lt.u32 %p, %r0, 12; selp.b64 %d1, %d1, %d2, %p; ld.global.u64 %d1, [%d1];

@@ -10,6 +10,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ptxemu import isa
+from ptxemu.forking import lock_that_forks_wait_for
 from ptxemu.isa.form import Form
 from ptxemu.isa.notation import DEFINITIONS, Definition, Kind, Since
 from ptxemu.syntax.types import TYPES, Type
@@ -85,10 +86,14 @@ def why_unknown(mnemonic: str) -> str:
     return f"no form of {opcode} has just these modifiers and types"
 
 
+_importing = lock_that_forks_wait_for()
+
+
 @cache
 def definitions() -> dict[str, list[Definition]]:
-    for module in pkgutil.iter_modules(isa.__path__):
-        importlib.import_module(f"{isa.__name__}.{module.name}")
+    with _importing:
+        for module in pkgutil.iter_modules(isa.__path__):
+            importlib.import_module(f"{isa.__name__}.{module.name}")
     return DEFINITIONS
 
 

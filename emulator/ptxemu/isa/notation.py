@@ -138,9 +138,8 @@ class Definition:
     native: Native = Native.NUMPY
     keywords: Mapping[str, str | Callable[[Form], Any]] = field(default_factory=dict)
 
-    @property
-    def is_traced(self) -> bool:
-        return self.native in _TRACED
+    def __post_init__(self) -> None:
+        self.is_traced = self.native in _TRACED
 
     @property
     def mnemonic(self) -> str:

@@ -17,7 +17,7 @@ _JUST_BELOW = 1 << 31
 
 def locate(threads: Group, space: str, addresses: Array, size: int, writing: bool, alignment: int) -> Array:
     """The space is not generic."""
-    if np.bitwise_or.reduce(addresses) % alignment and MISALIGNED not in threads.launch.options.allowed:
+    if int(np.bitwise_or.reduce(addresses)) % alignment and MISALIGNED not in threads.launch.options.allowed:
         at = int(np.argmax(addresses % alignment != 0))
         access, place = describe(size, writing), explain(threads, space, int(addresses[at]))[1]
         raise threads.fault("misaligned", f"{access} needs a multiple of {alignment}, and is at {place}", at)
@@ -25,6 +25,8 @@ def locate(threads: Group, space: str, addresses: Array, size: int, writing: boo
         located, bad = _locate_global(threads, addresses, size, writing)
     else:
         starts, limit = _extent(threads, space)
+        if int(np.maximum.reduce(addresses)) + size <= limit and not (writing and space in _READ_ONLY):
+            return addresses.view(np.int64) + starts
         outside = (addresses >= limit) | (addresses + size > limit) | (writing and space in _READ_ONLY)
         located, bad = addresses.view(np.int64) + starts, int(np.argmax(outside)) if outside.any() else None
     if bad is None:
@@ -57,7 +59,7 @@ def _locate_global(threads: Group, addresses: Array, size: int, writing: bool) -
         if not region or (writing and not region.writable):
             return located, first
         offsets = addresses - region.start
-        if remaining is None and offsets.max() <= region.size - size:
+        if remaining is None and np.maximum.reduce(offsets) <= region.size - size:
             return offsets.view(np.int64) + region.host, None
         inside = offsets <= region.size - size
         located = np.where(inside, offsets.view(np.int64) + region.host, located)

@@ -13,7 +13,7 @@ _BINARY = {"add": "add", "subtract": "sub", "multiply": "mul", "and": "and", "or
 _COMPARISONS = {"equal": "eq", "unequal": "ne", "less": "ult", "less_signed": "slt"}
 _SHIFTS = {"shift_left": "shl", "shift_right": "lshr"}
 _HOST_BINARY = {"host_add": "fadd", "host_multiply": "fmul", "host_divide": "fdiv"}
-_FLOATS = {32: "float", 64: "double"}
+_FLOATS = {16: "half", 32: "float", 64: "double"}
 
 
 class Value(Lanes):
@@ -36,6 +36,9 @@ class Value(Lanes):
 
     def has_host_fma(self) -> bool:
         return compiler.has_fma()
+
+    def has_host_half(self) -> bool:
+        return compiler.has_half()
 
     def lookup(self, table: tuple[int, ...], width: int) -> Lanes:
         size = max(width, 8)
@@ -86,7 +89,7 @@ class Value(Lanes):
         if name in _HOST_BINARY:
             instruction = f"{_HOST_BINARY[name]} {source} {', '.join(numbers)}"
         elif name == "host_convert":
-            instruction = f"{'fpext' if width == 64 else 'fptrunc'} {source} {numbers[0]} to {result}"
+            instruction = f"{'fpext' if width > self.width else 'fptrunc'} {source} {numbers[0]} to {result}"
         else:
             instruction = self.code.intrinsic(
                 name[len("host_") :], result, *(f"{source} {n}" for n in numbers)

@@ -65,6 +65,12 @@ def has_fma() -> bool:
         return "+fma" in _llvm().features.split(",") or _llvm().triple.startswith(("aarch64", "arm64"))
 
 
+def has_half() -> bool:
+    """Whether the CPU converts between f16 and f32. Otherwise LLVM would call functions that are not there."""
+    with _lock:
+        return "+f16c" in _llvm().features.split(",") or _llvm().triple.startswith(("aarch64", "arm64"))
+
+
 def address_of(ir: str) -> int:
     name = name_of(ir)
     return _llvm().addresses[name]

@@ -8,7 +8,7 @@ from ptxemu.isa.notation import Kind, Native
 from ptxemu.isa.special import SPECIAL_REGISTERS
 from ptxemu.machine.barriers import is_plain
 from ptxemu.machine.batch import EXITED
-from ptxemu.native import calls, compiler, handlers
+from ptxemu.native import calls, compiler, handlers, interpreter
 from ptxemu.native.records import PLAIN, STAYS, Action
 from ptxemu.native.shapes import Shape, general_shape_of, scalars, width_of
 from ptxemu.native.tables import Tables
@@ -17,6 +17,8 @@ from ptxemu.program.kernel import Kernel
 from ptxemu.program.ops import Destination, Op, Register, Routine, Source, Special
 
 _STEPS_PER_MATRIX = 100
+_HANDLERS_PER_MATRIX = 30
+"""What a matrix instruction costs NumPy, and what its handler costs to build, beside ordinary ones."""
 
 
 @lru_cache(maxsize=256)
@@ -39,6 +41,11 @@ class _General:
 
 
 _GENERAL: dict[tuple[object, ...], _General] = {}
+
+
+def has_handlers() -> bool:
+    """Whether this process has loaded any."""
+    return interpreter.entry_point.cache_info().currsize > 0
 
 
 class Encoding:
@@ -73,9 +80,11 @@ class Encoding:
         """Its result depends on the order of its blocks."""
 
     def missing_handlers(self) -> int:
+        """Counted by what they cost."""
         profile = self.kernel.program.profile
         self._missing = {general for general in self._missing if profile not in general.handlers}
-        return len(self._missing)
+        matrices = sum(each.shape.definition.native is Native.TRACE_APART for each in self._missing)
+        return len(self._missing) + _HANDLERS_PER_MATRIX * matrices
 
     @cached_property
     def tables(self) -> Tables:

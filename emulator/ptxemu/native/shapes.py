@@ -1,6 +1,6 @@
 """An op as a handler sees it: its definition and form, and the rows that its operands are in."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 from itertools import count
@@ -97,10 +97,9 @@ def each(operand: Any, function: Callable[[Any], Any]) -> Any:
     return [*map(function, operand)] if isinstance(operand, list) else function(operand)
 
 
-def scalars(op: Op | Shape) -> Iterator[Any]:
+def scalars(op: Op | Shape) -> list[Any]:
     """The sources, and then the destinations."""
-    for operand in (*op.sources.values(), *op.destinations):
-        if isinstance(operand, list):
-            yield from operand
-        else:
-            yield operand
+    operands = [*op.sources.values(), *op.destinations]
+    if list not in map(type, operands):
+        return operands
+    return [item for operand in operands for item in (operand if isinstance(operand, list) else [operand])]

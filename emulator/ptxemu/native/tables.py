@@ -1,5 +1,6 @@
 """The steps and operands that the interpreter reads. Fused handlers are added to the steps as they are earned."""
 
+from array import array
 from collections.abc import Set
 
 import numpy as np
@@ -20,6 +21,7 @@ _WORK_TO_FUSE = 1 << 21
 """In threads through a step. By then the step has cost about as much time as compiling it will."""
 _WORK_TO_FUSE_A_CALL = 1 << 13
 """Until then NumPy makes the call, which costs far more."""
+_PLACE_WORDS = 4
 _NEVER = 1 << 62
 _NO_COUNT = Source(None, 32)
 
@@ -32,35 +34,31 @@ class Tables:
         self._handled = {pc for pc, (action, _) in actions.items() if action == Action.HANDLE}
         self.extras: dict[Extra, int] = {None: 0, STACK_USED: 1} if call_steps else {None: 0}
         """Each has 8 bytes a thread."""
-        records = []
-        operands: list[tuple[int, bool, bool, int]] = []
+        records: list[int] = []
+        operands: list[int] = []
+        first_work = dict.fromkeys(self._handled, 0 if eager else _WORK_TO_FUSE)
+        first_work |= dict.fromkeys(call_steps, 0 if eager else _WORK_TO_FUSE_A_CALL)
         for pc, (action, target) in actions.items():
             op = self._ops[pc]
-            cold = (
-                _WORK_TO_FUSE if pc in self._handled else _WORK_TO_FUSE_A_CALL if pc in call_steps else _NEVER
+            records += step_words(
+                action=action,
+                target=target,
+                first_operand=len(operands) // _PLACE_WORDS,
+                guard=0 if op.guard is None else 1 + op.guard.inverted,
+                communicates=op.communicates,
+                cold=first_work.get(pc, _NEVER),
             )
-            records.append(
-                step_words(
-                    action=action,
-                    target=target,
-                    first_operand=len(operands),
-                    guard=0 if op.guard is None else 1 + op.guard.inverted,
-                    communicates=op.communicates,
-                    cold=0 if eager and cold != _NEVER else cold,
-                )
-            )
-            if op.guard:
-                operands.append(self._operand(op.guard))
-            if action in (Action.HANDLE, Action.BARRIER):
-                operands += map(self._operand, scalars(op))
-            if action == Action.BARRIER:
-                operands.append(self._operand(_NO_COUNT))
+            used = scalars(op) if pc in self._handled else []
+            if action is Action.BARRIER:
+                used = [*scalars(op), _NO_COUNT]
+            for operand in [op.guard, *used] if op.guard else used:
+                operands += self._operand(operand)
         self._unfused = np.zeros((len(self._ops), len(Step)), np.int64)
-        self._unfused[list(actions)] = records
+        self._unfused[list(actions)] = np.frombuffer(array("q", records), np.int64).reshape(-1, len(Step))
         self.to_clear = [(0, kernel.register_bytes)]
         """The rows that must be zero when a batch starts, as places and sizes. Fusing learns that few are."""
         self._steps: dict[int, tuple[Array, int]] = {}
-        self._operands = np.array(operands, np.uint64).reshape(-1, 4).view(np.int64)
+        self._operands = np.frombuffer(array("Q", operands), np.int64).reshape(-1, _PLACE_WORDS)
 
     def steps_address(self, lanes: int) -> int:
         """Those whose fused handlers take this many threads at a time."""

@@ -16,6 +16,8 @@ def widen(wide: Format, narrow: Format, a: Lanes) -> Lanes:
         return a.to(wide.width) << wide.width - narrow.width
     if wide is F64:
         return (a if narrow is F32 else widen(F32, narrow, a)).host_convert()
+    if narrow is F16 and a.has_host_half():
+        return a.host_convert(32)
     # With its fields in place, the value is off by the difference of the biases, subnormals included.
     placed = narrow.magnitude(a).to(wide.width) << wide.fraction_bits - narrow.fraction_bits
     scaled = placed.host_multiply(placed.constant(wide.power_of_two(wide.bias - narrow.bias)))
@@ -26,6 +28,8 @@ def narrow(to: Format, wide: Format, a: Lanes, ftz: bool = False) -> Lanes:
     """From f32 or f64. `ftz` needs a target with fewer exponent bits."""
     if to is F32 and not ftz:
         return a.host_convert()
+    if (to, wide, ftz) == (F16, F32, False) and a.has_host_half():
+        return a.host_convert(16)
     magnitude = wide.magnitude(a)
     dropped = wide.fraction_bits - to.fraction_bits
     half = 1 << dropped - 1

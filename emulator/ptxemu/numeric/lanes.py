@@ -35,6 +35,10 @@ class Lanes(ABC):
     def has_host_fma(self) -> bool:
         """Whether `host_fma` exists at this width."""
 
+    def has_host_half(self) -> bool:
+        """Whether `host_convert` can take f16 to f32, and back."""
+        return False
+
     def terms(self) -> list[Lanes]:
         """Takes apart a value that stands for several terms of a sum, as `Warp.multiply` gives them."""
         return [self]
@@ -162,9 +166,9 @@ class Lanes(ABC):
     def host_fma(self, factor: Lanes, addend: Lanes) -> Lanes:
         return self.primitive("host_fma", self.width, self.like(factor), self.like(addend))
 
-    def host_convert(self) -> Lanes:
-        """f32 to f64, or f64 to f32."""
-        return self.primitive("host_convert", 96 - self.width)
+    def host_convert(self, width: int = 0) -> Lanes:
+        """f32 to f64, or f64 to f32, unless a width is given."""
+        return self.primitive("host_convert", width or 96 - self.width)
 
 
 def select(condition: Lanes, if_true: Lanes | int, if_false: Lanes | int, width: int | None = None) -> Lanes:

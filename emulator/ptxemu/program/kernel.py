@@ -41,7 +41,7 @@ class Kernel:
         return card.RESERVED_SHARED * (RESERVED in self.shared_addresses)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def kernel_of(program: Program, name: str) -> Kernel:
     routine = program.kernels[name]
     routines = callees_first([routine], program.addressed.values())
