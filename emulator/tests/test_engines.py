@@ -14,7 +14,7 @@ import pytest
 import ptxemu
 from ptxemu import engines
 from ptxemu.machine import scheduler
-from ptxemu.native import compiler, handlers
+from ptxemu.native import compiler, encoding, handlers
 from ptxemu.native.code import Code
 from ptxemu.numeric.arrays import _PRIMITIVES, ArrayLanes
 
@@ -240,10 +240,19 @@ def test_a_tiled_matmul_needs_no_numpy_step(monkeypatch, numpy_steps):
 
 def test_a_long_loop_changes_engine_in_mid_launch(monkeypatch, numpy_steps):
     monkeypatch.setenv("PTXEMU_ENGINE", "auto")
+    monkeypatch.setattr(encoding, "has_handlers", lambda: False)
     out = np.zeros(2, np.uint32)
     ptxemu.launch((BENCH / "loop.ptx").read_text() + "// unseen so far", out, 100_000)
     assert out[1:].view(np.float32) == 100_000
     assert 0 < len(numpy_steps) < 5000
+
+
+def test_a_new_kernel_whose_handlers_are_loaded_starts_on_native_code(monkeypatch, numpy_steps):
+    for engine, value in (("native", 5), ("auto", 6)):
+        monkeypatch.setenv("PTXEMU_ENGINE", engine)
+        out = np.zeros(1, np.uint32)
+        ptxemu.launch(kernel(f"st.global.u32 [%d0], {value};"), out)
+        assert (out[0], numpy_steps) == (value, [])
 
 
 @pytest.mark.parametrize(("name", "value"), [("PTXEMU_ENGINE", "fast"), ("PTXEMU_THREADS", "0")])
