@@ -137,3 +137,13 @@ def test_testing_an_nvcc_project(tmp_path):
 def test_testing_a_python_tool(tmp_path):
     pytest.importorskip("numba_cuda")
     follow("test-cuda-code.md", tmp_path, but="reverse")
+
+
+def test_the_offline_recorder_needs_only_the_packages_that_the_manual_lists():
+    """Its smoke test is a `run`. The emulator stands in for the card, and may import what it likes."""
+    program = (
+        "import sys; sys.modules.update(msgspec=None, jinja2=None); "
+        "from ptxconform.cli import main; main(['run', 'min.f16'])"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

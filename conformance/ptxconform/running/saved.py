@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import msgspec
-
 from ptxconform import files
 from ptxconform.errors import SuiteError
 from ptxconform.model.results import FORMAT, VERSION, Results
@@ -13,6 +11,8 @@ MAX_BYTES = 512 << 20
 
 
 def load_results(path: Path) -> Results:
+    import msgspec  # here, since ci/record.py must run without it
+
     try:
         body = json.loads(files.read(path, "results", MAX_BYTES))
         if not isinstance(body, dict) or body.get("format") != FORMAT:
