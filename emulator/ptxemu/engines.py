@@ -59,7 +59,9 @@ def _run_on_numpy(launch: Launch, may_change: bool) -> None:
     for first in range(0, launch.blocks, blocks):
         batch = Batch(launch, first, min(blocks, launch.blocks - first))
         while steps := scheduler.advance(batch, _STEPS_BETWEEN_DECISIONS):
-            if may_change and _worth_changing(launch.kernel, steps * (1 + batch.size // _THREADS_PER_STEP)):
+            cost = steps * (1 + batch.size // _THREADS_PER_STEP) + batch.extra_steps
+            batch.extra_steps = 0
+            if may_change and _worth_changing(launch.kernel, cost):
                 Share(batch, encoding.of(launch.kernel)).run()
                 runner.run(launch, encoding.of(launch.kernel), first + batch.blocks)
                 return

@@ -247,6 +247,19 @@ def test_a_long_loop_changes_engine_in_mid_launch(monkeypatch, numpy_steps):
     assert 0 < len(numpy_steps) < 5000
 
 
+def test_a_contended_atomic_counts_for_the_rounds_that_it_takes_numpy(monkeypatch, numpy_steps):
+    monkeypatch.setenv("PTXEMU_ENGINE", "auto")
+    monkeypatch.setattr(encoding, "has_handlers", lambda: False)
+    monkeypatch.setattr(encoding.Encoding, "missing_handlers", lambda code: 10)
+    body = (
+        "L: atom.global.inc.u32 %r1, [%d0], 99999; add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, 99; @%p bra L;"
+    )
+    out = np.zeros(1, np.uint32)
+    ptxemu.launch(kernel(body), out, block=256)
+    assert out[0] == 99 * 256
+    assert 0 < len(numpy_steps) < 100
+
+
 def test_a_new_kernel_whose_handlers_are_loaded_starts_on_native_code(monkeypatch, numpy_steps):
     for engine, value in (("native", 5), ("auto", 6)):
         monkeypatch.setenv("PTXEMU_ENGINE", engine)

@@ -85,6 +85,8 @@ class Batch:
         self.loop_budget, self.polled = LOOP_BUDGET, False
         self.fault: Fault | None = None
         """That of the lowest block so far. It is raised once the blocks before that one have ended."""
+        self.extra_steps = 0
+        """The rounds that contended atomics have taken NumPy. Each costs as much as a step."""
         self.blamed = 0
         """The block that the fault in flight names."""
         self.suspended: dict[tuple[Routine, int], dict[Register, Array]] = {}
