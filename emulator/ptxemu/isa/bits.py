@@ -10,6 +10,7 @@ _BITS = "b32 b64"
 _INTEGERS = "u32 u64 s32 s64"
 _NOT_FOUND = 0xFFFFFFFF
 _FERMI = Since(2.0, 20)
+_FIELD = {"position": range(256), "length": range(256)}
 
 
 @pure("popc.type d:u32, a", type=_BITS, since=_FERMI)
@@ -58,14 +59,14 @@ def _field_operand(form: Form, operand: Lanes) -> Lanes:
     return operand & 0xFF if form.type.width == 32 else operand.to(64)
 
 
-@pure("bfe.type d, a, position:u32, length:u32", type=_INTEGERS, since=_FERMI)
+@pure("bfe.type d, a, position:u32, length:u32", type=_INTEGERS, since=_FERMI, ranges=_FIELD)
 def bfe(form: Form, a: Lanes, position: Lanes, length: Lanes) -> Lanes:
     position, length = _field_operand(form, position), _field_operand(form, length)
     field = a.shift_right_signed(position) if form.type.signed else a >> position
     return integers.extend(field, length.minimum(a.width), form.type.signed)
 
 
-@pure("bfi.type d, a, b, position:u32, length:u32", type=_BITS, since=_FERMI)
+@pure("bfi.type d, a, b, position:u32, length:u32", type=_BITS, since=_FERMI, ranges=_FIELD)
 def bfi(form: Form, a: Lanes, b: Lanes, position: Lanes, length: Lanes) -> Lanes:
     position, length = _field_operand(form, position), _field_operand(form, length)
     field = low_mask(length) << position

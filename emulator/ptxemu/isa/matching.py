@@ -62,6 +62,8 @@ def matches(mnemonic: str) -> tuple[Match, ...]:
     opcode, *words = mnemonic.split(".")
     found = []
     for definition in definitions().get(opcode, ()):
+        if definition.kind is not Kind.NEWER and not _vocabulary(definition).issuperset(words):
+            continue
         form = _fit(definition, opcode, words)
         if form is None:
             continue
@@ -78,9 +80,7 @@ def why_unknown(mnemonic: str) -> str:
     opcode, *words = mnemonic.split(".")
     if opcode not in definitions():
         return f"unknown instruction {opcode}"
-    known = {
-        word for definition in definitions()[opcode] for slot in _slots(definition) for word in slot.words
-    }
+    known = {word for definition in definitions()[opcode] for word in _vocabulary(definition)}
     if unknown := [word for word in words if word not in known]:
         return f"{opcode} does not take .{unknown[0]}"
     return f"no form of {opcode} has just these modifiers and types"
@@ -108,6 +108,11 @@ def _slots(definition: Definition) -> tuple[_Slot, ...]:
             choices = frozenset(words.split() if isinstance(words, str) else [name])
             slots.append(_Slot(name, choices, number if optional else None))
     return tuple(slots)
+
+
+@cache
+def _vocabulary(definition: Definition) -> frozenset[str]:
+    return frozenset(word for slot in _slots(definition) for word in slot.words)
 
 
 def _fit(definition: Definition, opcode: str, words: list[str]) -> Form | None:
@@ -142,9 +147,9 @@ def _class_of(word: str) -> str | None:
 
 def _lifetime(definition: Definition, form: Form) -> tuple[Since, Since | None]:
     """When a form came, and when it went if it did."""
-    since = definition.since
+    since, words = definition.since, set(form.words)
     for needed, word_since in definition.needs.items():
-        if all(word in form for word in needed.split()):
+        if words.issuperset(needed.split()):
             since = since.later(word_since)
     left_out = (version for word, version in definition.required_from.items() if word not in form)
     return since, next(left_out, definition.removed)

@@ -123,6 +123,8 @@ class Definition:
     """The vectors that may have 2 or 4 elements where fewer would do."""
     no_constants: str = ""
     """The sources that must be registers."""
+    ranges: Mapping[str, range | Callable[[Form], range]] = field(default_factory=dict)
+    """The values that a source may have if it is a constant, by name. For a float they are its bits."""
     loose_floats: bool = False
     """An .f32 operand may be an integer register."""
     references: str = "texref samplerref surfref"

@@ -15,7 +15,7 @@ def _average(a: Lanes, b: Lanes) -> Lanes:
 
 
 _OPERATIONS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {**ARITHMETIC, "vavrg": _average}
-_COMMON = {"atype": WORDS, "btype": WORDS, "no_constants": "c", "since": Since(3.0, 30)}
+_COMMON = {"atype": WORDS, "btype": WORDS, "no_constants": "a b c", "since": Since(3.0, 30)}
 _HALVES = _COMMON | {"mask": "h(0|1|10)", "sel": "h[0-3]{2}"}
 _BYTES = _COMMON | {"mask": "b(?=.)3?2?1?0?", "sel": "b[0-7]{4}"}
 _VOP2 = _HALVES | {"vop2": "vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2", "dtype": WORDS}

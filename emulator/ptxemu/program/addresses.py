@@ -9,7 +9,7 @@ from ptxemu.program.binder import Binder, Mismatch
 from ptxemu.program.names import Memory, Reference, Registers
 from ptxemu.program.ops import Routine, Source
 from ptxemu.syntax import tree
-from ptxemu.syntax.types import Type
+from ptxemu.syntax.types import TYPES, Type
 
 _GENERIC = Since(2.0, 20)
 _OF_A_RESULT = Since(6.0, 30)
@@ -96,6 +96,8 @@ def _in_register(binder: Binder, found: Registers, operand: tree.Name, space: st
 def _of_variable(binder: Binder, found: Memory, operand: tree.Name | tree.Element, space: str) -> Source:
     address = _memory(binder, found, operand)
     name, declared = found.variable.name, found.variable.space
+    if found.variable.type not in TYPES:
+        raise Mismatch(f"{name} is a .{found.variable.type}, which has no bytes to reach")
     if space == "generic" and declared not in ("param", "const"):
         return address._replace(offset=address.offset + card.WINDOWS[found.space])
     if space != declared:

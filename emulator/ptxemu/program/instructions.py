@@ -13,7 +13,7 @@ from ptxemu.program.binder import Binder, Mismatch
 from ptxemu.program.calls import bind_call
 from ptxemu.program.names import Names
 from ptxemu.program.ops import CARRY, Destination, Op, Routine, Source
-from ptxemu.program.templates import Blanks, Template
+from ptxemu.program.templates import Template
 from ptxemu.syntax import tree
 from ptxemu.syntax.types import TYPES
 
@@ -29,32 +29,29 @@ def decode(
     addressed: dict[int, Routine],
 ) -> Op:
     """The routines whose address it takes are added to `addressed`."""
-    matches, guard = matching.matches(statement.mnemonic), statement.guard
-    shape: list[Hashable] = [matches, dialect, routine.syntax.is_kernel, guard is None]
-    blanks: Blanks = {}
-    is_usual = templates.describe(
-        (*statement.operands, guard) if guard else statement.operands, names, shape, blanks
-    )
-    key = tuple(shape)
-    if is_usual and (template := _TEMPLATES.get(key)):
-        return template.filled(blanks, routine, statement)
+    matches = matching.matches(statement.outline.mnemonic)
+    shape: list[Hashable] = [matches, statement.outline, dialect, routine.syntax.is_kernel]
+    fillers = None if statement.names is None else templates.resolve(statement.names, names, shape)
+    if fillers is not None and (template := _TEMPLATES.get(tuple(shape))):
+        return template.filled(fillers, routine, statement)
 
     op, binder = _choose(matches, statement, names, routine, dialect)
     for variable in binder.variables_named:
         routine.variables[variable] = None
     for callee in binder.routines_named:
         addressed[callee.address] = callee
-    if is_usual and not binder.variables_named:
+    if fillers is not None and not binder.variables_named and templates.can_copy(op, fillers):
         if len(_TEMPLATES) >= _MOST_TEMPLATES:
             _TEMPLATES.clear()
-        _TEMPLATES[key] = Template.of(op, blanks)
+        _TEMPLATES[tuple(shape)] = Template(op, fillers)
     return op
 
 
 def _choose(
     matches: tuple[Match, ...], statement: tree.Instruction, names: Names, routine: Routine, dialect: Dialect
 ) -> tuple[Op, Binder]:
-    count = len(statement.operands)
+    given = statement.operands
+    count = len(given)
     newer: list[Since] = []
     reasons: list[tuple[int, str]] = []  # the reason of the attempt that got furthest is given
     for match in matches:
@@ -69,7 +66,7 @@ def _choose(
                 continue
             binder = Binder(match, names, routine, dialect)
             try:
-                guard = _bind(binder, signature, statement)
+                guard = _bind(binder, signature, given, statement.guard)
             except Mismatch as mismatch:
                 reasons.append((len(binder.sources) + len(binder.destinations), str(mismatch)))
                 continue
@@ -88,13 +85,15 @@ def _choose(
     raise Refused(f"{statement.mnemonic[:200]}: {reason[:300]}", statement.line)
 
 
-def _bind(binder: Binder, signature: tuple[Parameter, ...], statement: tree.Instruction) -> Source | None:
+def _bind(
+    binder: Binder, signature: tuple[Parameter, ...], given: tuple[tree.Operand, ...], guard: tree.Name | None
+) -> Source | None:
     if signature and signature[0].role == "call":
-        binder.call = bind_call(binder, statement.operands)
+        binder.call = bind_call(binder, given)
     else:
-        for parameter, operand in zip(signature, statement.operands, strict=True):
+        for parameter, operand in zip(signature, given, strict=True):
             operands.bind(binder, parameter, operand)
-    return operands.source(binder, statement.guard, TYPES["pred"]) if statement.guard else None
+    return operands.source(binder, guard, TYPES["pred"]) if guard else None
 
 
 def _unavailable(match: Match, binder: Binder) -> str | None:

@@ -30,5 +30,6 @@ def _explicit(statement: tree.Statement) -> tree.Statement:
     if isinstance(statement, tree.Scope):
         return tree.Scope(list(map(_explicit, statement.statements)))
     if isinstance(statement, tree.Instruction) and statement.mnemonic in _IMPLIED:
-        return statement._replace(mnemonic=_IMPLIED[statement.mnemonic])
+        outline = tree.Outline(_IMPLIED[statement.mnemonic], statement.operands, statement.guard)
+        return tree.Instruction(outline, statement.line, statement.position)
     return statement

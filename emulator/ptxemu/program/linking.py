@@ -1,6 +1,6 @@
 """What needs a view of several functions: their declarations, their order and their shared memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -72,11 +72,13 @@ def why_unresolved(name: str) -> str:
     return f"unresolved extern: {name} is declared, but not defined in this module"
 
 
-def callees_first(roots: Iterable[Routine], addressed: Iterable[Routine]) -> list[Routine]:
+def callees_first(roots: Collection[Routine], addressed: Iterable[Routine]) -> list[Routine]:
     """All that the roots may call, and then themselves.
 
     The lowest program counter runs first, so in this order threads in a call catch up with those that skipped it.
     """
+    if len(roots) == 1 and not any(root.callees or root.calls_indirectly for root in roots):
+        return list(roots)
     seen: set[Routine] = set()
     ordered: list[Routine] = []
     indirect = (routine for routine in addressed if not routine.syntax.is_kernel)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.interface import Label
+from ptxemu.isa.special import SPECIAL_REGISTERS
 from ptxemu.profiles import Profile
 from ptxemu.program import addresses, availability, data, legacy, linking, placement
 from ptxemu.program.instructions import decode
@@ -18,6 +19,7 @@ from ptxemu.syntax.parser import parse
 
 _FIRST_REFERENCE = 0x7E00_0000
 _VARIADIC_BYTES = 1024
+_RETURN = tree.Outline("ret")
 
 
 @dataclass(eq=False)
@@ -39,6 +41,11 @@ class Program:
     references: dict[str, int] = field(default_factory=dict)
     """The handle of each .texref, .surfref and .samplerref."""
     reference_types: dict[int, str] = field(default_factory=dict)
+
+    def __del__(self) -> None:
+        # A routine and its ops refer to each other. Left to the cycle collector, they add half to the cost of loading.
+        for routine in self.routines.values():
+            routine.ops = []
 
 
 @lru_cache(maxsize=256)
@@ -72,6 +79,8 @@ class _Builder:
         locals_ = self.lay_out_module_locals()
         declared: set[object] = set()
         for declaration in self.module.declarations:
+            if declaration.name in SPECIAL_REGISTERS:
+                raise Refused(f"{declaration.name} is a special register's name", declaration.line)
             if isinstance(declaration, tree.Function):
                 routine = program.routines[declaration.name]
                 if declaration.name not in declared:
@@ -183,7 +192,7 @@ class _Builder:
                 self.declare_formal(each, "input", names, routine) for each in function.parameters
             ]
         if function.body is not None:
-            falling_off = tree.Instruction("ret", operands=(), guard=None, line=function.line, position=None)
+            falling_off = tree.Instruction(_RETURN, function.line, names=())
             self.define_scope([*function.body.statements, falling_off], names, routine, routine.frame_size)
             if function.is_kernel:
                 self.program.kernels[function.name] = routine
@@ -195,7 +204,10 @@ class _Builder:
             slot = FrameSlot(data.aligned(end, data.alignment_of(variable)), data.size_of(variable))
             end = data.within(slot.offset + slot.size, limit, what, variable)
             routine.parameters.append(slot)
-            names.declare(variable.name, Memory(variable, "param", None, slot.offset, "input"), variable.line)
+            if variable.name != "_":
+                names.declare(
+                    variable.name, Memory(variable, "param", None, slot.offset, "input"), variable.line
+                )
 
     def declare_formal(self, variable: tree.Variable, role: str, names: Names, routine: Routine) -> Place:
         if variable.space == "param":
@@ -223,19 +235,23 @@ class _Builder:
     def define_scope(
         self, statements: list[tree.Statement], names: Names, routine: Routine, frame_used: int
     ) -> None:
-        labels = {}
+        # A label can be used before its place, unless its name means something else until then.
+        ahead: dict[str, Label] = {}
         for statement in statements:
-            if isinstance(statement, tree.Label):
-                labels[statement.name] = Label()
-                names.declare(statement.name, labels[statement.name], statement.line)
-        routine.labels += labels.values()
+            if isinstance(statement, tree.Label) and isinstance(names.find(statement.name), Label | None):
+                ahead[statement.name] = Label()
+                names.declare(statement.name, ahead[statement.name], statement.line)
         for statement in statements:
             if isinstance(statement, tree.Instruction):
                 routine.ops.append(decode(statement, names, routine, self.dialect, self.program.addressed))
             elif isinstance(statement, tree.Variable):
                 frame_used = self.declare_in_function(statement, names, routine, frame_used)
             elif isinstance(statement, tree.Label):
-                labels[statement.name].pc = len(routine.ops)
+                label = ahead.get(statement.name) or Label()
+                if statement.name not in ahead:
+                    names.declare(statement.name, label, statement.line)
+                label.pc = len(routine.ops)
+                routine.labels.append(label)
             elif isinstance(statement, tree.Scope):
                 self.define_scope(statement.statements, Names(names, routine.registers), routine, frame_used)
             else:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +15,8 @@ from ptxemu.syntax import tree
 from ptxemu.syntax.types import TYPES, Type
 
 
-class Registers(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Registers:
     """A register as declared, and the parts that hold it."""
 
     type: Type
@@ -48,6 +52,8 @@ class Names:
     def __init__(self, outer: Names | None, registers: list[Register]) -> None:
         """Each register that comes to exist is added to `registers`."""
         self._outer, self._registers = outer, registers
+        self._scopes: Iterator[int] = outer._scopes if outer else itertools.count()
+        self._number = next(self._scopes)
         self._entities: dict[str, Entity] = {}
         self._ranges: dict[str, tree.Variable] = {}
         self._lowest: dict[str, int] = {}
@@ -57,7 +63,7 @@ class Names:
         if name in self._entities:
             raise Refused(f"{name} is declared twice", line)
         if name[-1].isdigit() and not isinstance(entity, Label):
-            stem, number = _splits(name)[0]
+            stem, number, _ = _splits(name)[0]
             if stem in self._ranges and number < (self._ranges[stem].count or 0):
                 raise Refused(f"{name} is declared twice", line)
             self._lowest[stem] = min(number, self._lowest.get(stem, number))
@@ -75,31 +81,34 @@ class Names:
             raise Refused(f"{name}{self._lowest[name]} is declared twice", variable.line)
 
     def find(self, name: str) -> Entity | None:
-        found = self._entities.get(name)
-        if found is None and self._ranges:
-            found = self._in_range(name)
-        return self._outer.find(name) if found is None and self._outer else found
-
-    def _in_range(self, name: str) -> Entity | None:
-        for stem, number in _splits(name):
+        if (found := self._entities.get(name)) is not None:
+            return found
+        for stem, number, spelled in _splits(name) if self._ranges else ():
             variable = self._ranges.get(stem)
             if variable and number < (variable.count or 0):
-                spelled = f"{stem}{number}"
-                if spelled not in self._entities:
-                    self._entities[spelled] = self._new_registers(spelled, variable)
-                return self._entities[spelled]
-        return None
+                if (found := self._entities.get(spelled)) is None:
+                    found = self._entities[spelled] = self._new_registers(spelled, variable)
+                return found
+        return self._outer.find(name) if self._outer else None
 
     def _new_registers(self, name: str, variable: tree.Variable) -> Registers:
-        declared = TYPES[variable.type]
-        part, count = (TYPES["b64"], 2) if declared.width == 128 else (declared, variable.vector)
-        parts = (Register(name, part),) if count == 1 else tuple(Register(name, part) for _ in range(count))
-        self._registers += parts
-        return Registers(declared, variable.vector, parts)
+        registers = _registers(self._number, name, variable.type, variable.vector)
+        self._registers += registers.parts
+        return registers
 
 
-@lru_cache(maxsize=1 << 12)
-def _splits(name: str) -> tuple[tuple[str, int], ...]:
-    """The ways to read a name as a stem and a number, the longest number first."""
+@lru_cache(maxsize=1 << 13)
+def _registers(scope: int, name: str, type: str, vector: int) -> Registers:
+    """Modules that name a register alike share it, and so can share bound operands. Two scopes of one never do."""
+    declared = TYPES[type]
+    part, count = (TYPES["b64"], 2) if declared.width == 128 else (declared, vector)
+    parts = (Register(name, part),) if count == 1 else tuple(Register(name, part) for _ in range(count))
+    return Registers(declared, vector, parts)
+
+
+@lru_cache(maxsize=1 << 13)
+def _splits(name: str) -> tuple[tuple[str, int, str], ...]:
+    """Each way to read a name as a stem and a number, and its spelling without leading zeros. Long numbers first."""
     first = max(len(name.rstrip("0123456789")), len(name) - 8)
-    return tuple((name[:split], int(name[split:])) for split in range(first, len(name)))
+    splits = [(name[:split], int(name[split:])) for split in range(first, len(name))]
+    return tuple([(stem, number, f"{stem}{number}") for stem, number in splits])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from types import NoneType
 
 from ptxemu.interface import Label
 from ptxemu.isa.matching import Parameter
@@ -15,8 +16,11 @@ from ptxemu.syntax import tree
 from ptxemu.syntax.types import TYPES, Type
 
 _SINK = tree.Name("_")
-_DISCARDING = {"atom": Since(), "setp": Since(), "mbarrier": Since(7.1)}
-"""The opcodes whose only destination may be the sink."""
+_CONSTANT = tree.Integer | tree.Float
+_DISCARDING = ("atom", "setp", "lop3", "match.all")
+"""Their only destination may be the sink. So may either of a pair, but for these:"""
+_NEVER_DISCARDED = (("shfl", "d"), ("lop3", "p"))
+_ARRIVAL_DISCARDS = Since(7.1)
 
 
 def bind(binder: Binder, parameter: Parameter, operand: tree.Operand, alone: bool = True) -> None:
@@ -26,10 +30,8 @@ def bind(binder: Binder, parameter: Parameter, operand: tree.Operand, alone: boo
     if role == "value":
         binder.sources[name] = _value(binder, parameter, operand)
     elif role == "destination":
-        if alone and operand == _SINK:
-            if binder.form.opcode not in _DISCARDING:
-                raise Mismatch("the destination must be a register")
-            binder.needs(_DISCARDING[binder.form.opcode])
+        if operand == _SINK:
+            _check_discarded(binder, name, alone)
         written = [_destination(binder, item, type) for item, type in _elements(binder, parameter, operand)]
         binder.destinations.append(written if parameter.count or len(written) > 1 else written[0])
     elif role == "address":
@@ -69,6 +71,14 @@ def source(binder: Binder, operand: tree.Operand | Register, wanted: Type, in_ve
     return Source(None, wanted.width, bits)
 
 
+def _check_discarded(binder: Binder, name: str, alone: bool) -> None:
+    opcode = binder.form.opcode
+    if opcode == "mbarrier" and binder.form["op"]:
+        binder.needs(_ARRIVAL_DISCARDS)
+    elif (alone and not str(binder.form).startswith(_DISCARDING)) or (opcode, name) in _NEVER_DISCARDED:
+        raise Mismatch("the destination must be a register")
+
+
 def _bind_members(binder: Binder, parameter: Parameter, operand: tree.Operand) -> None:
     """`d|p`, or a texture or surface in brackets with its coordinates."""
     mark, members = parameter.role, parameter.members
@@ -77,16 +87,29 @@ def _bind_members(binder: Binder, parameter: Parameter, operand: tree.Operand) -
         raise Mismatch("expected " + ("|".join(names) if mark == "|" else f"[{', '.join(names)}]"))
     for member, item in zip(members, operand.items, strict=True):
         bind(binder, member, item, alone=False)
-    image = binder.sources[members[0].name] if mark == "[" else None
-    if isinstance(image, Source) and image.base:
-        binder.needs(addresses.HANDLES)
+    if mark == "[":
+        image = binder.named(operand.items[0])
+        if image is None:
+            raise Mismatch("expected a reference's name or a register first in the brackets")
+        if isinstance(image, Registers):
+            binder.needs(addresses.HANDLES)
 
 
 def _value(binder: Binder, parameter: Parameter, operand: tree.Operand) -> Source | list[Source]:
-    if isinstance(operand, tree.Integer) and parameter.name in binder.definition.no_constants.split():
-        raise Mismatch(f"operand {parameter.name} must be a register")
-    in_vector = isinstance(operand, tree.Group)
+    name, definition = parameter.name, binder.definition
+    is_constant, in_vector = isinstance(operand, _CONSTANT), isinstance(operand, tree.Group)
+    if (
+        is_constant or (isinstance(operand, tree.Name) and operand.offset)
+    ) and name in definition.no_constants.split():
+        raise Mismatch(f"operand {name} must be a register")
     sources = [source(binder, item, type, in_vector) for item, type in _elements(binder, parameter, operand)]
+    if is_constant and (allowed := definition.ranges.get(name)):
+        value = operand.value if isinstance(operand, tree.Integer) else sources[0].offset
+        if value not in (allowed if isinstance(allowed, range) else allowed(binder.detailed_form())):
+            raise Mismatch(f"this constant is not one that operand {name} can be")
+    bases = [type(each.base) for each in sources] if in_vector else []
+    if Special in bases and NoneType in bases[1:]:
+        raise Mismatch("a vector with a special register can have a constant only in first place")
     return sources if parameter.count or len(sources) > 1 else sources[0]
 
 
@@ -113,10 +136,7 @@ def _elements(
     items: tuple[tree.Operand, ...] = (operand,)
     if isinstance(operand, tree.Group) and operand.mark == "{":
         items = operand.items
-        if not parameter.count and binder.form.opcode not in ("mov", "suld", "sust"):
-            raise Mismatch(f"operand {name} must be a scalar")
-        if items and items.count(_SINK) == len(items):
-            raise Mismatch(f"operand {name} needs at least one register")
+        _check_braces(binder, parameter, items)
     elif count > 1 and isinstance(operand, tree.Name) and not operand.selector:
         items = _whole_vector(binder, operand)
     elif name in binder.definition.braced.split():
@@ -136,11 +156,26 @@ def _elements(
     return [(item, _type_among(binder, items, item, type)) for item, type in zip(items, types, strict=True)]
 
 
+def _check_braces(binder: Binder, parameter: Parameter, items: tuple[tree.Operand, ...]) -> None:
+    name, opcode = parameter.name, binder.form.opcode
+    moves_bits = opcode == "mov" and parameter.type.kind == "b" and "*" not in binder.definition.pattern
+    if not (parameter.count or moves_bits or opcode in ("suld", "sust")):
+        raise Mismatch(f"operand {name} must be a scalar")
+    if items and items.count(_SINK) == len(items):
+        raise Mismatch(f"operand {name} needs at least one register")
+    if opcode == "mma" and len(items) == 1 and isinstance(items[0], _CONSTANT):
+        raise Mismatch(f"operand {name} must be a register")
+    if binder.definition.wider:
+        found = (binder.names.find(item.name) for item in items if isinstance(item, tree.Name))
+        if len({each.type.width for each in found if isinstance(each, Registers)}) > 1:
+            raise Mismatch(f"the registers of operand {name} differ in width")
+
+
 def _type_among(binder: Binder, items: Sequence[tree.Operand], item: tree.Operand, wanted: Type) -> Type:
     """Beside an untyped register in a vector, a constant of another kind stands for its bits."""
-    if not isinstance(item, tree.Integer | tree.Float) or data.constant_bits(item, wanted) is not None:
+    if not isinstance(item, _CONSTANT) or data.constant_bits(item, wanted) is not None:
         return wanted
-    bits = TYPES.get(f"b{wanted.width}")
+    bits = None if binder.form.opcode in ("tex", "tld4") else TYPES.get(f"b{wanted.width}")
     found = (binder.names.find(each.name) for each in items if isinstance(each, tree.Name))
     return (
         bits if bits and any(isinstance(each, Registers) and each.type is bits for each in found) else wanted
@@ -167,8 +202,10 @@ def _whole_vector(binder: Binder, operand: tree.Name) -> tuple[tree.Name, ...]:
 def _special(binder: Binder, operand: tree.Name, wanted: Type, in_vector: bool) -> Source:
     special = SPECIAL_REGISTERS[operand.name]
     binder.needs(special.since)
-    if not (in_vector or binder.form.opcode in ("mov", "cvt")):
-        raise Mismatch(f"only mov and cvt can read {operand.name}")
+    if not in_vector and (not binder.definition.symbols or binder.form.opcode == "cvta"):
+        raise Mismatch(
+            f"only mov and cvt can read {operand.name}" + ", as an integer" * (binder.form.opcode == "cvt")
+        )
     if special.vector != (operand.selector in AXES) or (operand.selector and not special.vector):
         raise Mismatch(f"{operand.name} " + ("needs .x, .y, .z or .w" if special.vector else "is a scalar"))
     narrowest = 8 if binder.definition.wider else special.narrowest

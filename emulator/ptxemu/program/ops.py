@@ -100,7 +100,7 @@ class Call:
 
 @dataclass(eq=False, slots=True)
 class Op:
-    """One instruction, bound to its operands."""
+    """One instruction, bound to its operands. Ops may share those, so they are never changed."""
 
     definition: Definition
     form: Form

@@ -14,7 +14,9 @@ def pragma(tokens: Tokens, in_function: bool) -> None:
     """ptxas only warns of a pragma that it does not know."""
     tokens.take_feature()
     while True:
-        line, (name, _, _) = tokens.line, tokens.string().partition(" ")
+        line, (name, _, argument) = tokens.line, tokens.string().partition(" ")
+        if name == "used_bytes_mask" and not argument.strip():
+            raise Refused(f"the pragma {name} needs a mask", line)
         if name in _FUNCTION_PRAGMAS:
             if not in_function:
                 raise Refused(f"the pragma {name} must stand in a function", line)

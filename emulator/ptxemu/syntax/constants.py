@@ -108,7 +108,7 @@ def _prefixed(symbol: str, value: Constant, tokens: Tokens) -> Constant:
     if symbol == "+":
         return value
     if symbol == "-" and isinstance(value, Float):
-        return Float(value.bits ^ (1 << value.width - 1), value.width)
+        return Float(value.bits ^ 1 << 63, 64) if value.width == 64 else _double(-number_of(value))
     whole = _whole(value, tokens)
     if symbol == "-":
         return _wrapped(-whole.value, whole.unsigned)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ptxemu.errors import Refused
 from ptxemu.syntax import constants
 from ptxemu.syntax.tokens import Tokens
-from ptxemu.syntax.tree import Element, Float, Group, Instruction, Integer, Name, Operand, SourcePosition
+from ptxemu.syntax.tree import Element, Float, Group, Instruction, Integer, Name, Operand, Outline
 
 _CLOSING = {"{": "}", "[": "]", "(": ")"}
 _SINK = Name("_")
@@ -18,19 +18,18 @@ def guard(tokens: Tokens) -> Name | None:
     return Name(tokens.name(), prefix=prefix)
 
 
-def instruction(
-    tokens: Tokens, guard: Name | None, line: int, position: SourcePosition | None
-) -> Instruction:
+def outline(tokens: Tokens, guard: Name | None) -> Outline:
+    """What follows the guard."""
     if not tokens.at_name():
         raise tokens.unexpected("a name")
     mnemonic = tokens.take()
     while tokens.at_directive():
         mnemonic += tokens.take()
-    operands = _list(tokens, ";", _call_operand if mnemonic.startswith("call") else operand)
-    return Instruction(mnemonic, operands, guard, line, position)
+    operands = _list(tokens, ";", _call_operand if mnemonic.startswith("call") else _operand)
+    return Outline(mnemonic, operands, guard)
 
 
-def operand(tokens: Tokens) -> Operand:
+def _operand(tokens: Tokens) -> Operand:
     first = _single(tokens)
     if tokens.current != "|":
         return first

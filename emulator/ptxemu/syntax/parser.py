@@ -4,12 +4,24 @@ from ptxemu import card
 from ptxemu.errors import Refused
 from ptxemu.syntax import annotations, constants, declarations, header, instructions, plain
 from ptxemu.syntax.tokens import Tokens
-from ptxemu.syntax.tree import Alias, Function, Label, Module, Scope, SourcePosition, Statement, Targets
+from ptxemu.syntax.tree import (
+    Alias,
+    Function,
+    Instruction,
+    Label,
+    Module,
+    Scope,
+    SourcePosition,
+    Statement,
+    Targets,
+)
 
 _LINKAGES = (".extern", ".visible", ".weak", ".common")
 _KERNEL_DIRECTIVES = {".maxnreg": 1, ".maxntid": 3, ".reqntid": 3, ".minnctapersm": 1, ".maxnctapersm": 1}
 """With the most numbers that each takes."""
 _FUNCTION_DIRECTIVES = (".noreturn", ".abi_preserve", ".abi_preserve_control")
+_LISTS = (".branchtargets", ".calltargets", ".callprototype")
+"""Each makes the label before it the name of a list."""
 _CLUSTER_DIRECTIVES = (".reqnctapercluster", ".explicitcluster", ".maxclusterrank", ".blocksareclusters")
 
 
@@ -125,7 +137,7 @@ class _Parser:
         statements: list[Statement] = []
         with tokens.nested():
             while True:
-                plain.read_into(statements, tokens, self.position)
+                self.position = plain.read_into(statements, tokens, self.position)
                 if tokens.accept("}"):
                     return Scope(statements)
                 if tokens.at_name() or tokens.current == "@":
@@ -134,6 +146,8 @@ class _Parser:
                     statements.append(self.scope())
                 elif tokens.current in declarations.STARTS:
                     statements += declarations.variables(tokens)
+                elif tokens.current in _LISTS and statements and isinstance(statements[-1], Label):
+                    statements[-1] = self.targets(statements[-1])
                 else:
                     self.directive_in_body()
 
@@ -151,7 +165,7 @@ class _Parser:
             linkage = "" if tokens.current == ".func" else tokens.take_feature()
             tokens.expect(".func")
             self.module.declarations.append(self.signature(linkage))  # it is the module's all the same
-            tokens.accept(";")
+            tokens.expect(";")
         else:
             raise tokens.unexpected("a statement or '}'")
 
@@ -159,15 +173,18 @@ class _Parser:
         tokens = self.tokens
         line, guard = tokens.line, instructions.guard(tokens)
         if guard or tokens.following() != ":":
-            return instructions.instruction(tokens, guard, line, self.position)
-        name = tokens.name()
+            return Instruction(instructions.outline(tokens, guard), line, self.position)
+        label = Label(tokens.name(), line)
         tokens.expect(":")
-        if tokens.current == ".callprototype":
-            targets = Targets(name, tokens.take_feature(), (), line, self.signature(is_prototype=True))
-        elif tokens.current in (".branchtargets", ".calltargets"):
-            targets = Targets(name, tokens.take_feature(), self.names(), line)
+        return label
+
+    def targets(self, label: Label) -> Targets:
+        tokens = self.tokens
+        directive = tokens.take_feature()
+        if directive == ".callprototype":
+            targets = Targets(label.name, directive, (), label.line, self.signature(is_prototype=True))
         else:
-            return Label(name, line)
+            targets = Targets(label.name, directive, self.names(), label.line)
         tokens.expect(";")
         return targets
 

@@ -63,12 +63,47 @@ class SourcePosition(NamedTuple):
     line: int
 
 
-class Instruction(NamedTuple):
+@dataclass(eq=False, frozen=True, slots=True)
+class Outline:
+    """An instruction as it is written. Those that differ only in their names can share one: see `Instruction`."""
+
     mnemonic: str
-    operands: tuple[Operand, ...]
-    guard: Name | None
+    operands: tuple[Operand, ...] = ()
+    guard: Name | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    outline: Outline
     line: int
-    position: SourcePosition | None
+    position: SourcePosition | None = None
+    names: tuple[str, ...] | None = None
+    """With a shared outline, every name as it appears. The outline has `%2` for one that first appears third."""
+
+    @property
+    def mnemonic(self) -> str:
+        return self.outline.mnemonic
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return tuple(map(self._filled, self.outline.operands))
+
+    @property
+    def guard(self) -> Name | None:
+        guard = self.outline.guard
+        return guard and Name(self._name(guard.name), prefix=guard.prefix)
+
+    def _filled(self, operand: Operand) -> Operand:
+        if isinstance(operand, Name):
+            return Name(self._name(operand.name), *operand[1:])
+        if isinstance(operand, Group):
+            return Group(operand.mark, tuple(map(self._filled, operand.items)))
+        if isinstance(operand, Element):
+            return Element(self._name(operand.array), self._filled(operand.subscript))
+        return operand
+
+    def _name(self, written: str) -> str:
+        return self.names[int(written[1:])] if self.names and written[0] == "%" else written
 
 
 @dataclass(eq=False, slots=True)
