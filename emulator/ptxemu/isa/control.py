@@ -65,7 +65,7 @@ def stacksave(threads: Threads, form: Form, stack: Stack) -> Array:
     return stack.save()
 
 
-@array_effect("stackrestore.type a", **_STACK)
+@array_effect("stackrestore.type a", no_constants="a", **_STACK)
 def stackrestore(threads: Threads, form: Form, stack: Stack, a: Array) -> None:
     stack.restore(a)
 

@@ -61,7 +61,7 @@ def policy_goes_with_hint(form: Form, operands: Collection[str]) -> bool:
 
 CACHE_HINT: dict[str, Any] = {
     "hint": "L2::cache_hint",
-    "where": "policy:b64",
+    "where": "policy:u64",
     "allows": policy_goes_with_hint,
 }
 _SCALAR: dict[str, Any] = {
@@ -140,10 +140,12 @@ _COPY = CACHE_HINT | {
     "cop": "ca cg",
     "dst": _SHARED,
     "prefetch": _PREFETCH,
-    "where": "to:shared source:global available:u32 ignore:pred policy:b64",
+    "where": "to:shared source:global available:u32 ignore:pred policy:u64",
     "check": _check_copy,
     "since": Since(7.0, 80),
     "needs": _NEEDS | {"shared::cta": Since()},  # ptxas lets this one through at any version
+    "no_constants": "ignore",
+    "ranges": {"available": lambda form: range(form.immediate("size") + 1)},
     "operand_needs": {"ignore": Since(7.5)},
 }
 
@@ -198,7 +200,11 @@ _POLICY: dict[str, Any] = {
 
 
 @effect("createpolicy.range{.global}.primary{.secondary}.b64 d, [a], first:u32, total:u32", **_POLICY)
-@effect("createpolicy.fractional.primary{.secondary}.b64 d{, fraction:f32}", **_POLICY)
+@effect(
+    "createpolicy.fractional.primary{.secondary}.b64 d{, fraction:f32}",
+    ranges={"fraction": range(1, 0x3F80_0001)},
+    **_POLICY,
+)
 @effect("createpolicy.cvt.L2.b64 d, access_property", since=Since(7.4, 80))
 def create_policy(warp: Warp, form: Form, **operands: Lanes) -> Lanes:
     """A policy is opaque, and nothing here looks into one."""

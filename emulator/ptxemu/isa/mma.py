@@ -99,7 +99,7 @@ def _fragment(form: Form, operand: str) -> Fragment:
 def fragment_operands(registers: Callable[[Form, str], int]) -> dict[str, Any]:
     """The options that make d, a, b and c vectors of so many registers."""
     return {
-        "where": "d:dreg*dcount a:areg*acount b:breg*bcount c:creg*ccount e:b32",
+        "where": "d:dreg*dcount a:areg*acount b:breg*bcount c:creg*ccount e:u32",
         "braced": "d a b c",
         "native": Native.TRACE_APART,
         **{f"{name}reg": lambda form, name=name: register_type(types_of(form)[name]) for name in "dabc"},

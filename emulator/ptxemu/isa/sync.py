@@ -9,16 +9,18 @@ from ptxemu.isa.move import in_window
 from ptxemu.isa.notation import Since, barrier, collective, effect, newer, pure
 from ptxemu.numeric.lanes import Lanes, select
 
-_BAR: dict[str, Any] = {"needs": {"cta": Since(7.8)}}
+_WARPS = range(-(1 << 32), 1 << 32, 32)
+_BAR: dict[str, Any] = {"needs": {"cta": Since(7.8)}, "ranges": {"a": range(16), "b": _WARPS}}
 _BARRIER = _BAR | {"since": Since(6.0, 30)}
+_ARRIVAL = {"ranges": {"a": range(16), "b": range(32, 1 << 32, 32)}}
 
 
 @barrier("bar{.cta}.sync a:u32{, b:u32}", **_BAR)
-@barrier("bar{.cta}.arrive a:u32, b:u32", **_BAR)
+@barrier("bar{.cta}.arrive a:u32, b:u32", **_BAR | _ARRIVAL)
 @barrier("bar{.cta}.red.popc.u32 d, a{, b}, c:pred", **_BAR)
 @barrier("bar{.cta}.red.op.pred p, a:u32{, b:u32}, c", op="and or", **_BAR)
 @barrier("barrier{.cta}.sync{.aligned} a:u32{, b:u32}", **_BARRIER)
-@barrier("barrier{.cta}.arrive{.aligned} a:u32, b:u32", **_BARRIER)
+@barrier("barrier{.cta}.arrive{.aligned} a:u32, b:u32", **_BARRIER | _ARRIVAL)
 @barrier("barrier{.cta}.red.popc{.aligned}.u32 d, a{, b}, c:pred", **_BARRIER)
 @barrier("barrier{.cta}.red.op{.aligned}.pred p, a:u32{, b:u32}, c", op="and or", **_BARRIER)
 def tally(form: Form, votes: int, voters: int) -> int:
@@ -28,7 +30,7 @@ def tally(form: Form, votes: int, voters: int) -> int:
     return votes == voters if "and" in form else votes > 0
 
 
-@collective("bar.warp.sync membermask:b32", since=Since(6.0, 30))
+@collective("bar.warp.sync membermask:u32", since=Since(6.0, 30))
 def sync_warp(warp: Warp, form: Form, membermask: Lanes) -> None:
     """The wait is all that it does."""
 
@@ -66,7 +68,7 @@ _MBARRIER: dict[str, Any] = {
 }
 
 
-@effect("mbarrier.init{.space}.b64 [a], count:u32", **_MBARRIER)
+@effect("mbarrier.init{.space}.b64 [a], count:u32", ranges={"count": range(1, _COUNT + 1)}, **_MBARRIER)
 def initialise(warp: Warp, form: Form, a: Lanes, count: Lanes) -> None:
     count = count.to(64) & _COUNT
     warp.store(form.space, _in_shared(warp, form, a), [count << _COUNT_BITS | count])
@@ -77,8 +79,13 @@ def invalidate(warp: Warp, form: Form, a: Lanes) -> None:
     warp.store(form.space, _in_shared(warp, form, a), [a.constant(0)])
 
 
-@effect("mbarrier.op{.release.cta}{.space}.b64 d, [a]", op=_ARRIVALS, **_MBARRIER)
-@effect("mbarrier.op.noComplete{.release.cta}{.space}.b64 d, [a], count:u32", op=_ARRIVALS, **_MBARRIER)
+@effect("mbarrier.op{.release.cta}{.space}.b64 d:u64, [a]", op=_ARRIVALS, **_MBARRIER)
+@effect(
+    "mbarrier.op.noComplete{.release.cta}{.space}.b64 d:u64, [a], count:u32",
+    op=_ARRIVALS,
+    ranges={"count": range(1, 1 << 64)},
+    **_MBARRIER,
+)
 def arrive(warp: Warp, form: Form, a: Lanes, count: Lanes | None = None) -> Lanes:
     """The state returned is the word as it was."""
     counts = a.constant(1) if count is None else count.to(64)
@@ -103,14 +110,18 @@ def arrive_after_copies(warp: Warp, form: Form, a: Lanes) -> None:
         warp.update(form.space, _in_shared(warp, form, a), 64, lambda a, word, _: word, [a])
 
 
-@effect("mbarrier.test_wait{.acquire.cta}{.space}.b64 p:pred, [a], state", **_MBARRIER)
-@effect("mbarrier.test_wait.parity{.acquire.cta}{.space}.b64 p:pred, [a], state:u32", **_MBARRIER)
+@effect("mbarrier.test_wait{.acquire.cta}{.space}.b64 p:pred, [a], state:u64", **_MBARRIER)
+@effect(
+    "mbarrier.test_wait.parity{.acquire.cta}{.space}.b64 p:pred, [a], state:u32",
+    ranges={"state": range(2)},
+    **_MBARRIER,
+)
 def test_wait(warp: Warp, form: Form, a: Lanes, state: Lanes) -> Lanes:
     (word,) = warp.load(form.space, _in_shared(warp, form, a), 64)
     return word.bit(_PHASE) ^ state.bit(0 if "parity" in form else _PHASE)
 
 
-@pure("mbarrier.pending_count.b64 d:u32, state", since=Since(7.0, 80))
+@pure("mbarrier.pending_count.b64 d:u32, state:u64", since=Since(7.0, 80))
 def pending_count(form: Form, state: Lanes) -> Lanes:
     return (state & _COUNT).to(32)
 

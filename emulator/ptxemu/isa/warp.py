@@ -13,7 +13,7 @@ _VOLTA = Since(6.4, 70)
 
 
 @collective(
-    "shfl.sync.mode.b32 d{|p:pred}, a, b, c, membermask", mode="up down bfly idx", since=Since(6.0, 30)
+    "shfl.sync.mode.b32 d{|p:pred}, a, b, c, membermask:u32", mode="up down bfly idx", since=Since(6.0, 30)
 )
 @exchange("shfl.mode.b32 d{|p:pred}, a, b, c", mode="up down bfly idx", since=Since(3.0, 30), removed=_VOLTA)
 def shuffle(
@@ -28,8 +28,8 @@ def shuffle(
     return warp.take(a, select(outside, lane, source)), ~outside
 
 
-@collective("vote.sync.mode.pred d, a, membermask:b32", mode="all any uni", since=Since(6.0, 30))
-@collective("vote.sync.ballot.b32 d, a:pred, membermask", since=Since(6.0, 30))
+@collective("vote.sync.mode.pred d, a, membermask:u32", mode="all any uni", since=Since(6.0, 30))
+@collective("vote.sync.ballot.b32 d, a:pred, membermask:u32", since=Since(6.0, 30))
 @exchange("vote.mode.pred d, a", mode="all any uni", removed=_VOLTA)
 @exchange("vote.ballot.b32 d, a:pred", removed=_VOLTA)
 def vote(warp: Warp, form: Form, a: Lanes, membermask: Lanes | None = None) -> Lanes:
@@ -41,21 +41,21 @@ def vote(warp: Warp, form: Form, a: Lanes, membermask: Lanes | None = None) -> L
     return {"all": everyone, "any": anyone, "uni": everyone | ~anyone}[form["mode"]]
 
 
-@collective("match.any.sync.type d:b32, a, membermask:b32", type="b32 b64", since=Since(6.0, 70))
+@collective("match.any.sync.type d:b32, a, membermask:u32", type="b32 b64", since=Since(6.0, 70))
 def match_any(warp: Warp, form: Form, a: Lanes, membermask: Lanes) -> Lanes:
     equal = ((warp.take(a, lane) == a).to(32) << lane for lane in range(WARP_SIZE))
     return reduce(Lanes.__or__, equal) & warp.present & membermask
 
 
-@collective("match.all.sync.type d:b32{|p:pred}, a, membermask:b32", type="b32 b64", since=Since(6.0, 70))
+@collective("match.all.sync.type d:b32{|p:pred}, a, membermask:u32", type="b32 b64", since=Since(6.0, 70))
 def match_all(warp: Warp, form: Form, a: Lanes, membermask: Lanes) -> tuple[Lanes, Lanes]:
     members = warp.present & membermask
     agreed = match_any(warp, form, a, membermask) == members
     return select(agreed, members, 0), agreed
 
 
-@collective("redux.sync.op.type d, a, membermask:b32", op="add min max", type="u32 s32", since=Since(7.0, 80))
-@collective("redux.sync.op.b32 d, a, membermask", op="and or xor", since=Since(7.0, 80))
+@collective("redux.sync.op.type d, a, membermask:u32", op="add min max", type="u32 s32", since=Since(7.0, 80))
+@collective("redux.sync.op.b32 d:u32, a:u32, membermask:u32", op="and or xor", since=Since(7.0, 80))
 def redux(warp: Warp, form: Form, a: Lanes, membermask: Lanes) -> Lanes:
     operations: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
         "add": Lanes.__add__,
