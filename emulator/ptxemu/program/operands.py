@@ -163,7 +163,7 @@ def _check_braces(binder: Binder, parameter: Parameter, items: tuple[tree.Operan
         raise Mismatch(f"operand {name} must be a scalar")
     if items and items.count(_SINK) == len(items):
         raise Mismatch(f"operand {name} needs at least one register")
-    if opcode == "mma" and len(items) == 1 and isinstance(items[0], _CONSTANT):
+    if opcode == "mma" and parameter.type.width < 64 and len(items) == 1 and isinstance(items[0], _CONSTANT):
         raise Mismatch(f"operand {name} must be a register")
     if binder.definition.wider:
         found = (binder.names.find(item.name) for item in items if isinstance(item, tree.Name))
