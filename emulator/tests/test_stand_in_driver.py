@@ -9,7 +9,7 @@ import pytest
 from dropin_support import needs_shims, output_of, run, run_on_driver
 from ptxemu import Error
 from ptxemu.dropin import build
-from ptxemu.dropin.gpu import setup
+from ptxemu.dropin.gpu import setup, status
 
 pytest.importorskip("cuda.bindings.driver")
 import driver_scenarios
@@ -184,6 +184,11 @@ def test_a_c_program_works_or_is_told_why_not(tmp_path):
         assert "emulated" in output_of(done)
     else:
         assert "emulated" in done.stdout or "this process is not Python" in done.stderr
+
+
+def test_a_failed_assertion_keeps_its_bytes(capsysbinary):
+    status.warn(Error(b"Assertion `\xe9\xff` failed.".decode(errors="surrogateescape")))
+    assert capsysbinary.readouterr().err == b"ptxemu: Assertion `\xe9\xff` failed.\n"
 
 
 def test_a_call_from_a_destructor_leaves_an_exception_on_its_way():

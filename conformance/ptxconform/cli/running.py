@@ -110,7 +110,6 @@ def report_on(
         Baseline.update(baseline.path, results)
     if STANDARD_OUTPUT not in request.outputs.values():
         show(report)
-        _mention_uncovered(report)
     raise Exit(report.exit_status)
 
 
@@ -179,15 +178,6 @@ def saved(request: Request, paths: list[Path]) -> "Results":
         settings=settings,
         notes=results.notes + notes,
     )
-
-
-def _mention_uncovered(report: "Report") -> None:
-    from ptxconform.report.terminal import say
-    from ptxconform.report.text import contents
-
-    if report.standing and (forms := report.standing.uncovered) and not report.baseline_rewritten:
-        found = f"Failures were uncovered in {contents(forms)} that the baseline has as blocked"
-        say((f"{found}, such as {forms[0].form}. Store their verdicts with --update-baseline.", "yellow"))
 
 
 def _filters(request: Request) -> dict[str, Any]:

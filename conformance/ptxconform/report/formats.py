@@ -20,6 +20,7 @@ def render(format: str, report: Report) -> str:
             "known": sorted(standing.known),
             "new": [form.form for form in standing.new],
             "worse": [form.form for form, _ in standing.worse],
+            "uncovered": [form.form for form in standing.uncovered],
             "unseen": [form.form for form in standing.unseen],
             "passing": [form.form for form, _ in standing.passing],
         }

@@ -230,6 +230,11 @@ class Report:
                 for form in standing.unseen
             ]
             yield from _listed("Added", lines)
+        if standing.uncovered and not self.baseline_rewritten:
+            yield "Baseline", _uncovered_advice(standing.uncovered)
+            yield from _listed(
+                "Uncovered", [f"{code(form.form)}: {form.verdict}" for form in standing.uncovered]
+            )
         yield from _listed("New", [f"{code(form.form)}: {form.verdict}" for form in standing.new])
         worse = [
             f"{code(form.form)}: {form.verdict}, but line {e.line} of the baseline says {e.verdict}"
@@ -253,6 +258,13 @@ def _unseen_advice(unseen: Sequence[FormResult]) -> str:
     return (
         f"Probes or checks that were added after the baseline was written find failures in {contents(unseen)}. "
         "They do not fail the run. To accept them, run the whole suite with `--update-baseline`."
+    )
+
+
+def _uncovered_advice(uncovered: Sequence[FormResult]) -> str:
+    return (
+        f"Failures were uncovered in {contents(uncovered)} that the baseline has as blocked. "
+        "They do not fail the run. To store their verdicts, use `--update-baseline`."
     )
 
 

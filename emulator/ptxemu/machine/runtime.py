@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ptxemu import streams
 from ptxemu.machine.threads import Threads
 from ptxemu.numeric.arrays import Array
 from ptxemu.program import data
@@ -42,18 +43,8 @@ def _vprintf(threads: Threads, formats: Array, arguments: Array) -> list[Array]:
         alike = np.array([each == template for each in templates]) & (formats != 0)
         printer = _Printer(threads.where(alike), arguments[alike])
         outputs[alike], taken[alike] = printer.render(template), printer.taken
-    _write(b"".join(outputs))
+    streams.write(sys.stdout, b"".join(outputs))
     return [taken]
-
-
-def _write(output: bytes) -> None:
-    """Puts the bytes on Python's stdout as they are, after whatever was printed before them."""
-    if hasattr(sys.stdout, "buffer"):
-        sys.stdout.flush()
-        sys.stdout.buffer.write(output)
-        sys.stdout.buffer.flush()
-    else:  # a notebook's stream, or a StringIO, takes only text
-        print(output.decode(errors="surrogateescape"), end="", flush=True)
 
 
 class _Printer:

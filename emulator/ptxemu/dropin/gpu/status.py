@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
+from ptxemu import streams
 from ptxemu.errors import Error
 
 
@@ -133,7 +134,7 @@ class DriverError(Exception):
 
 
 def warn(message: object) -> None:
-    print(f"ptxemu: {message}", file=sys.stderr, flush=True)
+    streams.write(sys.stderr, f"ptxemu: {message}\n".encode(errors="surrogateescape"))
 
 
 def require(condition: object, status: Status = Status.INVALID_VALUE, reason: str = "") -> None:
