@@ -98,6 +98,17 @@ RULES = [
     (module(body=".reg .u32 all; bar.warp.sync all;"), ".u32", ".f32", "all is a .f32 register"),
     (module(body="mov.b32 r, {1};"), "mov.b32", "mov.u32", "must be a"),
     (module(body="st.v2.b16 [d], {r, r};"), "{r, r}", "{r, d}", "differ in width"),
+    (module(body=".reg .b16 h; st.v2.b16 [d], {r, %tid.x};"), "{r,", "{h,", "differ in width"),
+    (module(body="st.v2.u32 [d], {%laneid, 1};"), "%laneid", "%tid.x", "both a constant and a component"),
+    (module(body="st.v2.u32 [d], {1, %laneid};"), "%laneid", "%tid.x", "both a constant and a component"),
+    (module(body=".reg .s32 m; match.any.sync.b32 m, r, -1;"), ".s32", ".f32", "m is a .f32 register"),
+    (module(body=".reg .s64 m; createpolicy.cvt.L2.b64 m, d;"), ".s64", ".f64", "m is a .f64 register"),
+    (
+        module(body=".reg .s32 a; ldmatrix.sync.aligned.m8n8.x1.b16 {r}, [a];"),
+        ".s32",
+        ".s16",
+        "a has 16 bits",
+    ),
     (module(body="shfl.sync.up.b32 r|_, r, 1, 0, -1;"), "r|_", "_|p", "must be a register"),
     (module(body="suq.width.b32 r, [d];"), "[d]", "[0]", "a reference's name or a register"),
     # Declarations

@@ -58,6 +58,9 @@ LENIENT = {
     "Byte-order marks": Leniency("\ufeff" + module(), "^\ufeff"),
     "Strings that are not ASCII": Leniency(module('.file 1 "größe.cu"'), r"[^\0-\x7f]", "x"),
     "Debugging information": Leniency(module(".section .debug_info { .b8 256 }"), _DEBUG_INFORMATION),
+    "Unknown pragmas": Leniency(
+        module('.pragma "novel";'), r"\.pragma", complaint="Pragma '.*' not supported"
+    ),
     "Initialisers of references": Leniency(
         module(".global .texref t = { colour = 1 };"), r"(ref\s+\w+)\s*=\s*\{[^}]*\}", r"\1"
     ),
@@ -94,8 +97,20 @@ STRICT = {
         module(version="1.4", target="sm_10, map_f64_to_f32"), "map_f64_to_f32 is not"
     ),
     "A type that declares nothing": Strictness(module(body=".b32;"), r"found '\.(\w\d+|pred)'", r"\.\w+\s*;"),
-    "An opaque type in a mnemonic": Strictness(module(body="add.s64.texref d, d, d;"), r"not take \.\w+ref"),
-    "A float as fewer untyped bits": Strictness(module(".global .b16 v = 1.5;"), r"not of type \.b(8|16)"),
+    "A stray type in a mnemonic": Strictness(
+        module(body="add.s64.texref d, d, d;"), r"not take \.(\w+ref|pred)"
+    ),
+    "A modifier written twice": Strictness(
+        module(body="bar.sync.sync 0;"), r"(\.sync|\.uni)\S*\1\S*: no form"
+    ),
+    "A float as fewer untyped bits": Strictness(
+        module(".global .b16 v = 1.5;"),
+        r"not of type \.b(8|16)|call.* constant of type \.b(8|16|32)",
+        r"\.|0[fd]",
+    ),
+    "A float as a call's result": Strictness(
+        module(".func (.reg .b32 x) f { ret; }", "call (1.5), f;"), "the value for", r"call\S* *\(\d"
+    ),
     "A reference in an initialiser": Strictness(
         module(".global .texref t; .global .u64 v = t;"), "is not a function, or"
     ),

@@ -199,13 +199,13 @@ _POLICY: dict[str, Any] = {
 }
 
 
-@effect("createpolicy.range{.global}.primary{.secondary}.b64 d, [a], first:u32, total:u32", **_POLICY)
+@effect("createpolicy.range{.global}.primary{.secondary}.b64 d:u64, [a], first:u32, total:u32", **_POLICY)
 @effect(
-    "createpolicy.fractional.primary{.secondary}.b64 d{, fraction:f32}",
+    "createpolicy.fractional.primary{.secondary}.b64 d:u64{, fraction:f32}",
     ranges={"fraction": range(1, 0x3F80_0001)},
     **_POLICY,
 )
-@effect("createpolicy.cvt.L2.b64 d, access_property", since=Since(7.4, 80))
+@effect("createpolicy.cvt.L2.b64 d:u64, access_property:u64", since=Since(7.4, 80))
 def create_policy(warp: Warp, form: Form, **operands: Lanes) -> Lanes:
     """A policy is opaque, and nothing here looks into one."""
     return warp.lane.constant(0, 64)

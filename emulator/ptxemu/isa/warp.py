@@ -41,13 +41,13 @@ def vote(warp: Warp, form: Form, a: Lanes, membermask: Lanes | None = None) -> L
     return {"all": everyone, "any": anyone, "uni": everyone | ~anyone}[form["mode"]]
 
 
-@collective("match.any.sync.type d:b32, a, membermask:u32", type="b32 b64", since=Since(6.0, 70))
+@collective("match.any.sync.type d:u32, a, membermask:u32", type="b32 b64", since=Since(6.0, 70))
 def match_any(warp: Warp, form: Form, a: Lanes, membermask: Lanes) -> Lanes:
     equal = ((warp.take(a, lane) == a).to(32) << lane for lane in range(WARP_SIZE))
     return reduce(Lanes.__or__, equal) & warp.present & membermask
 
 
-@collective("match.all.sync.type d:b32{|p:pred}, a, membermask:u32", type="b32 b64", since=Since(6.0, 70))
+@collective("match.all.sync.type d:u32{|p:pred}, a, membermask:u32", type="b32 b64", since=Since(6.0, 70))
 def match_all(warp: Warp, form: Form, a: Lanes, membermask: Lanes) -> tuple[Lanes, Lanes]:
     members = warp.present & membermask
     agreed = match_any(warp, form, a, membermask) == members

@@ -18,8 +18,8 @@ OF_A_KERNEL = Since(3.1, 35)
 HANDLES = Since(3.1, 20)
 """Before these, a texture or surface could only be named, and never held in a register."""
 
-_WIDTH_UNCHECKED = ("cp", "createpolicy", "ldmatrix", "wmma")
-"""ptxas lets these take a global or generic address in 32 bits."""
+_REFUSED_WIDTHS = {"cp": (), "createpolicy": (8, 16), "ldmatrix": (8, 16), "wmma": (8, 16)}
+"""Of a register that holds a global or generic address. For other opcodes, ptxas refuses only 32 bits."""
 
 
 def in_brackets(binder: Binder, operand: tree.Operand, space: str) -> Source:
@@ -88,8 +88,8 @@ def _in_register(binder: Binder, found: Registers, operand: tree.Name, space: st
     if found.type.kind not in "bus" or found.type.width > 64:
         raise Mismatch(f"{operand.name} is a {found.type} register, which cannot hold an address")
     is_wide = space in ("global", "generic") and binder.dialect.wide_addresses
-    if is_wide and found.type.width == 32 and form.opcode not in _WIDTH_UNCHECKED:
-        raise Mismatch(f"{operand.name} has 32 bits, and a {space} address has 64")
+    if is_wide and found.type.width in _REFUSED_WIDTHS.get(form.opcode, (32,)):
+        raise Mismatch(f"{operand.name} has {found.type.width} bits, and a {space} address has 64")
     return Source(binder.register(operand, found, found.type), 64, operand.offset)
 
 

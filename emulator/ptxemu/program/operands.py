@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from types import NoneType
 
 from ptxemu.interface import Label
 from ptxemu.isa.matching import Parameter
@@ -107,10 +106,13 @@ def _value(binder: Binder, parameter: Parameter, operand: tree.Operand) -> Sourc
         value = operand.value if isinstance(operand, tree.Integer) else sources[0].offset
         if value not in (allowed if isinstance(allowed, range) else allowed(binder.detailed_form())):
             raise Mismatch(f"this constant is not one that operand {name} can be")
-    bases = [type(each.base) for each in sources] if in_vector else []
-    if Special in bases and NoneType in bases[1:]:
-        raise Mismatch("a vector with a special register can have a constant only in first place")
+    if in_vector and any(each.base is None for each in sources) and any(map(_is_component, sources)):
+        raise Mismatch("a vector cannot hold both a constant and a component such as %tid.x")
     return sources if parameter.count or len(sources) > 1 else sources[0]
+
+
+def _is_component(source: Source) -> bool:
+    return isinstance(source.base, Special) and SPECIAL_REGISTERS[source.base.name].vector
 
 
 def _destination(binder: Binder, operand: tree.Operand | Register, wanted: Type) -> Destination:
@@ -165,10 +167,15 @@ def _check_braces(binder: Binder, parameter: Parameter, items: tuple[tree.Operan
         raise Mismatch(f"operand {name} needs at least one register")
     if opcode == "mma" and parameter.type.width < 64 and len(items) == 1 and isinstance(items[0], _CONSTANT):
         raise Mismatch(f"operand {name} must be a register")
-    if binder.definition.wider:
-        found = (binder.names.find(item.name) for item in items if isinstance(item, tree.Name))
-        if len({each.type.width for each in found if isinstance(each, Registers)}) > 1:
-            raise Mismatch(f"the registers of operand {name} differ in width")
+    widths = {_width(binder, item.name) for item in items if isinstance(item, tree.Name)}
+    if len(widths - {None}) > 1:
+        raise Mismatch(f"the registers of operand {name} differ in width")
+
+
+def _width(binder: Binder, name: str) -> int | None:
+    if isinstance(found := binder.names.find(name), Registers):
+        return found.type.width
+    return SPECIAL_REGISTERS[name].width if name in SPECIAL_REGISTERS else None
 
 
 def _type_among(binder: Binder, items: Sequence[tree.Operand], item: tree.Operand, wanted: Type) -> Type:

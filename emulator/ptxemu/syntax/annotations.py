@@ -11,7 +11,7 @@ _FUNCTION_PRAGMAS = ("used_bytes_mask", "enable_smem_spilling", "frequency")
 
 
 def pragma(tokens: Tokens, in_function: bool) -> None:
-    """ptxas only warns of a pragma that it does not know."""
+    """One that is unknown is ignored."""
     tokens.take_feature()
     while True:
         line, (name, _, argument) = tokens.line, tokens.string().partition(" ")
