@@ -20,7 +20,7 @@ from ptxconform.packs.manifest import ATTACHMENT_PREFIX, INDEX, MANIFEST, MAX_MA
 from ptxconform.packs.records import Span, natural, text
 
 MAX_FORM_BYTES = 128 << 20
-_PARTS_KEPT = 12
+_PARTS_KEPT = 8
 _DECODER_MEMORY = 128 << 20
 _MALFORMED = (LookupError, TypeError, ValueError, EOFError, RuntimeError)
 _UNPACKING = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)

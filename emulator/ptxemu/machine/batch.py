@@ -99,7 +99,8 @@ class Batch:
 
     @cached_property
     def local(self) -> Array:
-        return np.zeros((self.size, data.aligned(self.launch.stack_size, 16)), np.uint8)
+        shape = self.size, data.aligned(self.launch.stack_size, 16)
+        return host.sparse_zeros(*shape) if self.launch.kernel.stack_grows else np.zeros(shape, np.uint8)
 
     @cached_property
     def stack_used(self) -> Array:

@@ -2,6 +2,7 @@
 
 import ctypes
 import ctypes.util
+import mmap
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -53,6 +54,11 @@ def aligned_zeros(size: int) -> tuple[Array, int]:
     address = address_of(storage)
     skip = -address % _CACHE_LINE
     return storage[skip : skip + size], address + skip
+
+
+def sparse_zeros(rows: int, columns: int) -> Array:
+    """For bytes of which few are used. NumPy asks for huge pages, so one write would make 2 MiB resident."""
+    return np.frombuffer(mmap.mmap(-1, rows * columns, mmap.MAP_PRIVATE), np.uint8).reshape(rows, columns)
 
 
 def ieee_floats() -> AbstractContextManager[None]:
