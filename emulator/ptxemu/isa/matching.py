@@ -57,7 +57,7 @@ class _Slot(NamedTuple):
     """Optional slots that come and go together share a number."""
 
 
-@lru_cache(maxsize=1 << 11)  # a program has far fewer mnemonics, and the suite seldom returns to one
+@lru_cache(maxsize=1 << 11)  # ample for a program; keeping all of the suite's mnemonics wastes memory
 def matches(mnemonic: str) -> tuple[Match, ...]:
     opcode, *words = mnemonic.split(".")
     found = []

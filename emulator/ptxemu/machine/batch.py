@@ -99,8 +99,11 @@ class Batch:
 
     @cached_property
     def local(self) -> Array:
-        shape = self.size, data.aligned(self.launch.stack_size, 16)
-        return host.sparse_zeros(*shape) if self.launch.kernel.stack_grows else np.zeros(shape, np.uint8)
+        thread_bytes = data.aligned(self.launch.stack_size, 16)
+        if self.launch.kernel.stack_grows:
+            # Most of a stack is never used. NumPy asks for huge pages, where one write takes 2 MiB of memory.
+            return host.zeroed_pages(self.size * thread_bytes).reshape(self.size, thread_bytes)
+        return np.zeros((self.size, thread_bytes), np.uint8)
 
     @cached_property
     def stack_used(self) -> Array:

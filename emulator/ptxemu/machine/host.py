@@ -56,9 +56,9 @@ def aligned_zeros(size: int) -> tuple[Array, int]:
     return storage[skip : skip + size], address + skip
 
 
-def sparse_zeros(rows: int, columns: int) -> Array:
-    """For bytes of which few are used. NumPy asks for huge pages, so one write would make 2 MiB resident."""
-    return np.frombuffer(mmap.mmap(-1, rows * columns, mmap.MAP_PRIVATE), np.uint8).reshape(rows, columns)
+def zeroed_pages(size: int) -> Array:
+    """Bytes in pages of their own. A page takes no memory until it is used."""
+    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
 
 
 def ieee_floats() -> AbstractContextManager[None]:

@@ -92,7 +92,7 @@ class Memory:
 
     def _pages(self, name: str, size: int) -> Region:
         try:  # the byte to spare keeps the next allocation from starting where this one ends
-            pages = np.frombuffer(mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE), np.uint8)
+            pages = host.zeroed_pages(size + 1)
         except OSError:
             raise DriverError(Status.OUT_OF_MEMORY) from None
         return self.regions.map(name, host.address_of(pages), size, pages, start=host.address_of(pages))
